@@ -1,0 +1,55 @@
+"""NDFT's config keys. docs/training.md explains them."""
+
+from pathlib import Path
+
+from detectron2.config import CfgNode
+
+from vantage.engine import config
+
+# A wheel carries the presets inside the package; in a checkout they lie beside it.
+_PACKAGE = Path(__file__).resolve().parent
+PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+def add_ndft_config(cfg: CfgNode) -> None:
+    cfg.MODEL.META_ARCHITECTURE = "NDFTRCNN"
+    cfg.MODEL.PROPOSAL_GENERATOR.NAME = "IgnoringRPN"
+    cfg.MODEL.ROI_HEADS.NAME = "IgnoringRes5ROIHeads"
+    cfg.MODEL.RPN.POSITIVES_PER_OBJECT = 6
+    cfg.MODEL.ROI_BOX_HEAD.CONTEXT = 1.4
+    cfg.TEST.DETECTIONS_PER_IMAGE = 500
+    cfg.TEST.PROTOCOL = ""
+
+    cfg.INPUT.FIT_TO_BOXES = False
+    cfg.INPUT.SCALE = 0.0
+    cfg.INPUT.OBJECT_CROP = CfgNode()
+    cfg.INPUT.OBJECT_CROP.ENABLED = False
+    cfg.INPUT.OBJECT_CROP.SIZE = 0
+    cfg.INPUT.OBJECT_CROP.ZOOM = 1.2
+    cfg.INPUT.OBJECT_CROP.ANYWHERE = 0.15
+    cfg.INPUT.OBJECT_CROP.CLASS_BALANCE = 0.7
+
+    cfg.NDFT = CfgNode()
+    cfg.NDFT.GAMMA = CfgNode(new_allowed=True)
+    cfg.NDFT.REQUIRE_LABELS = True
+    cfg.NDFT.OBJECTIVE = "entropy"
+    cfg.NDFT.SCHEDULE = "monitor"
+    cfg.NDFT.WARMUP_FRACTION = 0.5
+    cfg.NDFT.RESTART_PERIOD = 1000
+    cfg.NDFT.HEAD_STEPS = 250
+    cfg.NDFT.HEAD = CfgNode()
+    cfg.NDFT.HEAD.IN_FEATURE = "res4"
+    cfg.NDFT.HEAD.CLASSES = []
+    cfg.NDFT.HEAD.LEVELS = (14, 7, 4)
+    cfg.NDFT.HEAD.WIDTH = 2048
+    cfg.NDFT.HEAD.LR = 1e-3
+    cfg.NDFT.HEAD.BATCH_SIZE = 32
+    cfg.NDFT.QUEUE_SIZE = 256
+    cfg.NDFT.MONITOR = CfgNode({"ACCURACY": 0.9, "WINDOW": 128, "MAX_STEPS": 10})
+    cfg.NDFT.REPLAY = CfgNode({"BETA": 0.99})
+
+
+def default_config() -> CfgNode:
+    cfg = config.default_config()
+    add_ndft_config(cfg)
+    return cfg

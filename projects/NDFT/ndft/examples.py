@@ -1,0 +1,147 @@
+"""Records in, model inputs out: whole frames, or crops around objects."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from detectron2.config import CfgNode
+from detectron2.data import DatasetFromList
+from detectron2.data import transforms as T
+from detectron2.data.detection_utils import build_augmentation
+from detectron2.structures import Boxes, Instances
+from numpy.typing import NDArray
+
+from ndft.modeling.ignoring import IGNORE
+from vantage.data.dataset import Record, labelled_size
+from vantage.data.nuisances import Nuisance
+from vantage.engine.batches import Example
+from vantage.engine.config import choose
+from vantage.media.images import read_image
+
+type Pixels = NDArray[np.uint8]
+
+_MIN_VISIBLE = 0.4  # less of an object than this is ignored: too little to name, too much to call background
+_FLIPS = {"none": (), "horizontal": (0,), "vertical": (1,)}
+
+
+def for_inference(cfg: CfgNode, image: Pixels) -> Example:
+    """An RGB image at the model's scale. Predictions come back in the image's own pixels."""
+    height, width = image.shape[:2]
+    if cfg.INPUT.SCALE:
+        image = _resize(image, round(width * cfg.INPUT.SCALE), round(height * cfg.INPUT.SCALE))
+    else:
+        image = build_augmentation(cfg, is_train=False)[0].get_transform(image).apply_image(image)
+    return {"image": _to_tensor(image, cfg.INPUT.FORMAT), "height": height, "width": width}
+
+
+class _TrainingExamples:
+    weights: NDArray[np.float64]
+
+    def __init__(self, cfg: CfgNode, records: Sequence[Record], nuisances: Sequence[Nuisance]) -> None:
+        self.cfg, self.nuisances = cfg, nuisances
+        self.flips = choose("INPUT.RANDOM_FLIP", cfg.INPUT.RANDOM_FLIP, _FLIPS)
+        self.records = DatasetFromList(list(records), copy=False)  # serialised, so that workers share one copy
+
+    def example(self, record: Record, image: Pixels, boxes: NDArray[np.float64], zoom: float) -> Example:
+        """Flip at random and pack. `boxes` are `_corners(record)` in `image`'s pixels, not yet clipped."""
+        size = image.shape[:2]
+        for axis in self.flips:
+            if np.random.random() < 0.5:
+                image = np.flip(image, 1 - axis)
+                boxes[:, [axis, axis + 2]] = size[1 - axis] - boxes[:, [axis + 2, axis]]
+        labels = [IGNORE if box["iscrowd"] else box["category_id"] for box in record["annotations"]]
+        classes = torch.tensor(labels + [IGNORE] * len(record["ignore_regions"]), dtype=torch.int64)
+        clipped = Boxes(torch.from_numpy(boxes).float())
+        whole = clipped.area()
+        clipped.clip(size)
+        classes[clipped.area() < _MIN_VISIBLE * whole] = IGNORE
+        return {
+            "image": _to_tensor(image, self.cfg.INPUT.FORMAT),
+            "instances": Instances(size, gt_boxes=clipped, gt_classes=classes)[clipped.nonempty(1e-3)],
+            "nuisances": [nuisance.label(record["conditions"], zoom) for nuisance in self.nuisances],
+        }
+
+
+class WholeFrames(_TrainingExamples):
+    """Each frame as often as any other, at INPUT.SCALE or else resized by Detectron2's MIN_SIZE_TRAIN."""
+
+    def __init__(self, cfg: CfgNode, records: Sequence[Record], nuisances: Sequence[Nuisance]) -> None:
+        super().__init__(cfg, records, nuisances)
+        self.weights = np.ones(len(records))
+        self.resize: T.ResizeShortestEdge = build_augmentation(cfg, is_train=True)[0]
+
+    def __getitem__(self, index: int) -> Example:
+        record = self.records[index]
+        image = read_image(record["file_name"], labelled_size(record))
+        height, width = image.shape[:2]
+        if scale := self.cfg.INPUT.SCALE:
+            image, zoom = _resize(image, round(width * scale), round(height * scale)), 1.0
+        else:
+            image = self.resize.get_transform(image).apply_image(image)
+            usual = int(np.median(self.resize.short_edge_length))
+            zoom = image.shape[0] / self.resize.get_output_shape(height, width, usual, self.resize.max_size)[0]
+        factors = np.tile([image.shape[1] / width, image.shape[0] / height], 2)
+        return self.example(record, image, _corners(record) * factors, zoom)
+
+
+class ObjectCrops(_TrainingExamples):
+    """Squares that each hold a chosen object, rare classes more often, and some from anywhere.
+
+    Most of an aerial frame is empty, so a step on crops learns as much for a fraction of the pixels.
+    """
+
+    def __init__(self, cfg: CfgNode, records: Sequence[Record], nuisances: Sequence[Nuisance]) -> None:
+        super().__init__(cfg, records, nuisances)
+        options = cfg.INPUT.OBJECT_CROP
+        objects = np.array(
+            [
+                (frame, index, box["category_id"])
+                for frame, record in enumerate(records)
+                for index, box in enumerate(record["annotations"])
+                if not box["iscrowd"]
+            ]
+        )
+        frames, labels = objects[:, 0], objects[:, 2]
+        # An object in a crowd is also seen in its neighbours' crops.
+        _, crowd, crowd_sizes = np.unique(frames * (labels.max() + 1) + labels, return_inverse=True, return_counts=True)
+        weights = crowd_sizes[crowd] ** -0.5
+        weights *= np.bincount(labels, weights)[labels] ** -options.CLASS_BALANCE
+        weights *= (1 - options.ANYWHERE) / weights.sum()
+        self.weights = np.concatenate([weights, np.full(len(records), options.ANYWHERE / len(records))])
+        self.focus = np.concatenate([objects[:, :2], [(frame, -1) for frame in range(len(records))]])
+
+    def __getitem__(self, index: int) -> Example:
+        frame, chosen = self.focus[index]
+        record, options = self.records[frame], self.cfg.INPUT.OBJECT_CROP
+        image, boxes = read_image(record["file_name"], labelled_size(record)), _corners(record)
+        full = np.array(image.shape[1::-1])  # (x, y), as all pairs here
+        zoom = options.ZOOM ** np.random.uniform(-1, 1)
+        scale = self.cfg.INPUT.SCALE * zoom
+        side = np.minimum(full, max(1, round(options.SIZE / scale)))
+        # From just holding the object's far edge to just holding its near one; the other way round if it is larger.
+        first, last = (boxes[chosen, 2:] - side, boxes[chosen, :2]) if chosen >= 0 else (-side / 2, full - side / 2)
+        start = (first + np.random.random(2) * (last - first)).round().astype(int).clip(0, full - side)
+        size = np.where(side < full, options.SIZE, np.minimum(options.SIZE, np.ceil(side * scale))).astype(int)
+        crop = _resize(image[start[1] : start[1] + side[1], start[0] : start[0] + side[0]], *size)
+        return self.example(record, crop, (boxes - np.tile(start, 2)) * np.tile(size / side, 2), zoom)
+
+
+def _corners(record: Record) -> NDArray[np.float64]:
+    """(N, 4) left, top, right, bottom: the annotations, then the ignore regions."""
+    boxes = np.array([box["bbox"] for box in record["annotations"]] + record["ignore_regions"], float).reshape(-1, 4)
+    boxes[:, 2:] += boxes[:, :2]
+    return boxes
+
+
+def _resize(image: Pixels, width: int, height: int) -> Pixels:
+    if (height, width) == image.shape[:2]:
+        return image
+    # Bilinear shrinking aliases once it skips pixels.
+    method = cv2.INTER_AREA if width < 0.75 * image.shape[1] else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(image, (max(width, 1), max(height, 1)), interpolation=method))
+
+
+def _to_tensor(image: Pixels, order: str) -> torch.Tensor:
+    step = choose("INPUT.FORMAT", order, {"RGB": 1, "BGR": -1})
+    return torch.from_numpy(image[:, :, ::step].transpose(2, 0, 1).copy())

@@ -1,0 +1,68 @@
+"""Scale, pyramid depth, anchors and crop size, from the training set's boxes."""
+
+import logging
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from detectron2.config import CfgNode
+
+from vantage.data.dataset import Record, labelled_size
+from vantage.errors import InputError
+from vantage.media.images import image_size
+
+logger = logging.getLogger(__name__)
+
+_SMALL_PX = (10, 16)  # small objects are scaled into this range: visible at stride 4, and no costlier than that
+_MAX_SCALE = 2.0
+_MIN_FRAME_PX = 512
+_CROP_PX = (96, 512)
+_REACH = 10  # a level serves objects of up to this many of its cells
+
+
+def fit_geometry(cfg: CfgNode, records: Sequence[Record]) -> None:
+    """Fill in those of INPUT.SCALE, INPUT.OBJECT_CROP.SIZE, the levels and the anchors that are 0 or empty."""
+    small, large = _size_range(records)
+    if not cfg.INPUT.SCALE:
+        sample = records[:: max(1, len(records) // 20)]
+        frame = np.median([max(labelled_size(record) or image_size(record["file_name"])) for record in sample])
+        scale = np.clip(small, *_SMALL_PX) / small
+        cfg.INPUT.SCALE = round(float(np.clip(scale, min(1, _MIN_FRAME_PX / frame), _MAX_SCALE)), 2)
+    small, large = small * cfg.INPUT.SCALE, large * cfg.INPUT.SCALE
+
+    if not cfg.INPUT.OBJECT_CROP.SIZE:
+        cfg.INPUT.OBJECT_CROP.SIZE = int(np.clip(32 * math.ceil(1.15 * large / 32), *_CROP_PX))
+
+    model = cfg.MODEL
+    if not model.RPN.IN_FEATURES:
+        top = int(np.clip(math.ceil(math.log2(large / _REACH)), 4, 6))
+        model.RPN.IN_FEATURES = [f"p{level}" for level in range(2, top + 1)]
+        stages = [f"res{level}" for level in range(2, min(top, 5) + 1)]
+        model.FPN.IN_FEATURES, model.TIMM.OUT_FEATURES, model.RESNETS.OUT_FEATURES = stages, stages[:], stages[:]
+    if not model.ANCHOR_GENERATOR.SIZES:
+        # Each level's anchor is in the middle of its share of the range.
+        bounds = np.geomspace(small, max(large, 2 * small), 2 * len(model.RPN.IN_FEATURES) + 1)
+        model.ANCHOR_GENERATOR.SIZES = [[round(float(size))] for size in bounds[1::2]]
+    logger.info(
+        "Objects span %.0f to %.0f pixels at scale %g: crops of %d, anchors %s",
+        *(small, large, cfg.INPUT.SCALE, cfg.INPUT.OBJECT_CROP.SIZE),
+        ", ".join(str(size) for level in model.ANCHOR_GENERATOR.SIZES for size in level),
+    )
+
+
+def _size_range(records: Sequence[Record]) -> tuple[float, float]:
+    """A small object's mean side and a large one's longer side, taken by class so that a rare class counts."""
+    rows = np.array(
+        [
+            (box["category_id"], *box["bbox"][2:])
+            for record in records
+            for box in record["annotations"]
+            if not box["iscrowd"] and min(box["bbox"][2:]) > 0
+        ]
+    )
+    if not len(rows):
+        raise InputError("The training split has no boxes.")
+    by_class = [rows[rows[:, 0] == label, 1:] for label in np.unique(rows[:, 0])]
+    small = min(np.percentile(np.sqrt(sides.prod(axis=1)), 10) for sides in by_class)
+    large = max(np.percentile(sides.max(axis=1), 90) for sides in by_class)
+    return float(small), float(large)

@@ -1,0 +1,63 @@
+"""A second stage that is cheap on a CPU, for use with `DenseRPN`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from detectron2.config import CfgNode
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import ROI_HEADS_REGISTRY
+from detectron2.modeling.roi_heads import FastRCNNOutputLayers
+from detectron2.structures import Boxes, Instances
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from ndft.modeling.ignoring import IgnoringROIHeads
+
+
+class GridPooler(nn.Module):
+    """One bilinear sample a bin, over the box and its surroundings, summed over the given levels.
+
+    With one level and `context` 1 this is RoIAlign with a sampling ratio of 1, whose own CPU kernel
+    is not threaded. Summing the levels gives a small box deep features and a large one sharp edges.
+    """
+
+    def __init__(self, resolution: int, strides: Sequence[int], context: float) -> None:
+        super().__init__()
+        self.resolution, self.strides, self.context = resolution, tuple(strides), context
+
+    def forward(self, features: list[Tensor], boxes: list[Boxes]) -> Tensor:
+        """From (N, C, H, W) maps and N lists of boxes to (boxes in all, C, resolution, resolution)."""
+        padded = pad_sequence([one.tensor for one in boxes], batch_first=True)[:, :, None]  # (N, R, 1, 4)
+        ticks = ((torch.arange(self.resolution, device=padded.device) + 0.5) / self.resolution - 0.5) * self.context
+        offsets = torch.cartesian_prod(ticks, ticks).flip(1)  # (x, y), row by row
+        low, high = padded.chunk(2, dim=3)
+        points = (low + high) / 2 + (high - low) * offsets  # (N, R, resolution², 2), in pixels
+        pooled = padded.new_zeros(())
+        for level, stride in zip(features, self.strides, strict=True):
+            extent = points.new_tensor([level.shape[3], level.shape[2]]) * stride
+            pooled = pooled + F.grid_sample(level, 2 * points / extent - 1, align_corners=False)
+        rows = [image[: len(one)] for image, one in zip(pooled.transpose(1, 2), boxes, strict=True)]
+        return torch.cat(rows).unflatten(2, (self.resolution, self.resolution))
+
+
+class JointScores(FastRCNNOutputLayers):
+    """Scores a box by both stages' opinions: the RPN has seen far more background (Zhou et al., arXiv 2103.07461)."""
+
+    def predict_probs(self, predictions: tuple[Tensor, Tensor], proposals: list[Instances]) -> list[Tensor]:
+        classes = super().predict_probs(predictions, proposals)
+        return [(p * one.objectness_logits.sigmoid()[:, None]).sqrt() for p, one in zip(classes, proposals, strict=True)]
+
+
+@ROI_HEADS_REGISTRY.register()
+class LightROIHeads(IgnoringROIHeads):
+    @classmethod
+    def _init_box_head(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, Any]:
+        parts: dict[str, Any] = super()._init_box_head(cfg, input_shape)
+        strides = [input_shape[name].stride for name in parts["box_in_features"]]
+        head = cfg.MODEL.ROI_BOX_HEAD
+        return parts | {
+            "box_pooler": GridPooler(head.POOLER_RESOLUTION, strides, head.CONTEXT),
+            "box_predictor": JointScores(cfg, parts["box_head"].output_shape),
+        }

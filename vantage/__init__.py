@@ -1,0 +1,8 @@
+"""What NDFT and ViewSeg share. Importing this package does not import torch."""
+
+import os
+
+__version__ = "0.1.0"
+
+# timm fetches weights through huggingface_hub, which reads this when it is first imported.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

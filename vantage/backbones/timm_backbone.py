@@ -1,0 +1,102 @@
+"""Any timm model as a Detectron2 backbone, alone or under a feature pyramid."""
+
+import inspect
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+import torch.nn.functional as F
+from detectron2.config import CfgNode
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import BACKBONE_REGISTRY, FPN, Backbone, build_resnet_backbone
+from detectron2.modeling.backbone.fpn import LastLevelMaxPool
+from torch import Tensor
+
+from vantage.errors import InputError, suggest
+
+
+class TimmBackbone(Backbone):
+    """Outputs are named as a ResNet's, whatever the model: `res2` has stride 4, `res5` stride 32.
+
+    Stages past the last output are not built. A stride that the model lacks, as a plain ViT does, is
+    resampled from the nearest that it has.
+    """
+
+    def __init__(self, name: str, out_features: Sequence[str], freeze_at: int = 0, **timm_options: Any) -> None:
+        super().__init__()
+        stages = _create(name).feature_info.get_dicts(keys=("reduction", "module"))
+        self._out_features = list(out_features)
+        self._out_feature_strides = {feature: 2 ** int(feature.removeprefix("res")) for feature in out_features}
+        nearest = {
+            feature: min(reversed(range(len(stages))), key=lambda i: abs(math.log2(stages[i]["reduction"] / stride)))
+            for feature, stride in self._out_feature_strides.items()
+        }
+        # Counted from the end, because transformers offer only their last blocks by default.
+        used = sorted(set(nearest.values()))
+        offset = len(stages) if len({stage["reduction"] for stage in stages}) == 1 else 0
+        self.timm = _create(name, out_indices=[index - offset for index in used], **timm_options)
+        self._sources = {feature: used.index(index) for feature, index in nearest.items()}
+        self._out_feature_channels = {f: self.timm.feature_info.channels()[i] for f, i in self._sources.items()}
+        if frozen := [stage["module"] for stage in stages if stage["reduction"] <= 2**freeze_at]:
+            self._freeze_through(frozen[-1])
+
+    @property
+    def size_divisibility(self) -> int:
+        return int(max(self.timm.feature_info.reduction()))
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        maps = self.timm(images)
+        if getattr(self.timm, "output_fmt", "NCHW") == "NHWC":
+            maps = [one.permute(0, 3, 1, 2) for one in maps]
+        outputs = {}
+        for feature, index in self._sources.items():
+            size = tuple(math.ceil(side / self._out_feature_strides[feature]) for side in images.shape[-2:])
+            source = maps[index]
+            outputs[feature] = source if source.shape[-2:] == size else F.interpolate(source, size, mode="bilinear")
+        return outputs
+
+    def _freeze_through(self, last: str) -> None:
+        for name, module in self.timm.named_modules():
+            # timm flattens `stages.0` into `stages_0`.
+            if name.replace("_", ".").removeprefix("model.") == last.replace("_", "."):
+                module.requires_grad_(False)
+                return
+            for parameter in module.parameters(recurse=False):
+                parameter.requires_grad_(False)
+
+
+def _create(name: str, **options: Any) -> Any:
+    if not timm.is_model(name) or ":" in name:
+        raise InputError(f"MODEL.TIMM.NAME: timm has no model '{name}'.{suggest(name, timm.list_models())}")
+    default = timm.get_pretrained_cfg(name)
+    if not (default and default.fixed_input_size):
+        return timm.create_model(name, features_only=True, **options)
+    # The families that can take any size ask for it in different words.
+    arguments = inspect.signature(type(timm.create_model(name))).parameters
+    for argument, value in (("dynamic_img_size", True), ("strict_img_size", False)):
+        if argument in arguments:
+            return timm.create_model(name, features_only=True, **options | {argument: value})
+    raise InputError(f"MODEL.TIMM.NAME: {name} takes images of one size only, which a detector cannot give it.")
+
+
+@BACKBONE_REGISTRY.register()
+def build_timm_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
+    return TimmBackbone(cfg.MODEL.TIMM.NAME, cfg.MODEL.TIMM.OUT_FEATURES, cfg.MODEL.BACKBONE.FREEZE_AT)
+
+
+@BACKBONE_REGISTRY.register()
+def build_timm_fpn_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
+    return _pyramid(cfg, build_timm_backbone(cfg, input_shape))
+
+
+@BACKBONE_REGISTRY.register()
+def build_resnet_pyramid_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
+    """Detectron2's ResNet and FPN, without P6 unless the RPN asks for it."""
+    return _pyramid(cfg, build_resnet_backbone(cfg, input_shape))
+
+
+def _pyramid(cfg: CfgNode, bottom_up: Backbone) -> FPN:
+    fpn = cfg.MODEL.FPN
+    p6 = LastLevelMaxPool() if "p6" in cfg.MODEL.RPN.IN_FEATURES else None
+    return FPN(bottom_up, fpn.IN_FEATURES, fpn.OUT_CHANNELS, fpn.NORM, p6, fpn.FUSE_TYPE)

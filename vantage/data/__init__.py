@@ -1,0 +1,1 @@
+"""Dataset layouts in, Detectron2 records with their conditions out."""

@@ -1,0 +1,118 @@
+"""Datasets by name, in Detectron2's catalogs.
+
+A name in DATASETS.TRAIN or DATASETS.TEST is one that the user registered, `FOLDER:SPLIT`, or a
+benchmark's `<name>_<split>` under $DETECTRON2_DATASETS.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from detectron2.config import CfgNode
+from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.structures import BoxMode
+
+from vantage.data.dataset import Dataset, Record
+from vantage.data.folder import open_dataset
+from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance, define_nuisances
+from vantage.errors import InputError, abridge, suggest
+
+_BENCHMARKS = {
+    "uavdt": (
+        "UAVDT",
+        "Get UAV-benchmark-M (frames), UAV-benchmark-MOTD_v1.0 (boxes) and M_attr (conditions) from\n"
+        "https://sites.google.com/view/grli-uavdt and unpack all three there.",
+    ),
+    "visdrone": (
+        "VisDrone",
+        "Get VisDrone2019-DET-train and VisDrone2019-DET-val from\n"
+        "https://github.com/VisDrone/VisDrone-Dataset and unpack both there.",
+    ),
+    "hit_uav": (
+        "hit-uav",
+        "Get https://github.com/suojiashun/HIT-UAV-Infrared-Thermal-Dataset and put its normal_json there.",
+    ),
+}
+
+
+def register_datasets(cfg: CfgNode, names: Sequence[str]) -> None:
+    """Put each name in the catalogs. Folders are opened anew, so nothing is stale."""
+    opened: dict[Path, Dataset] = {}
+    for name in names:
+        if name in DatasetCatalog:
+            if not MetadataCatalog.get(name).get("layout"):
+                continue
+            DatasetCatalog.remove(name)
+            MetadataCatalog.remove(name)
+        root, split = _locate(name)
+        if root not in opened:
+            opened[root] = open_dataset(root, cfg.DATASETS.CLASSES)
+        dataset = opened[root]
+        DatasetCatalog.register(name, dataset.splits[dataset.require(split)])
+        MetadataCatalog.get(name).set(
+            thing_classes=list(dataset.classes),
+            thing_dataset_id_to_contiguous_id={id_: index for index, id_ in enumerate(dataset.category_ids)},
+            nuisances=dataset.nuisances,
+            protocol=dataset.protocol,
+            layout=dataset.layout,
+            split=split,
+        )
+
+
+def load_records(name: str) -> list[Record]:
+    """A registered dataset's records, in the form that `vantage.data.dataset` describes."""
+    records: list[Record] = DatasetCatalog.get(name)
+    metadata = MetadataCatalog.get(name)
+    if not records:
+        raise InputError(f"Dataset {name} has no images.")
+    if metadata.get("layout"):
+        return records
+    if not metadata.get("thing_classes"):
+        raise InputError(f"Dataset {name} is registered without the metadata thing_classes.")
+    return [_complete(record, index, len(metadata.thing_classes)) for index, record in enumerate(records)]
+
+
+def category_ids(name: str) -> list[int]:
+    """Each class's id in the dataset's own files."""
+    metadata = MetadataCatalog.get(name)
+    labels = metadata.get("thing_dataset_id_to_contiguous_id")
+    return sorted(labels, key=labels.get) if labels else list(range(len(metadata.thing_classes)))
+
+
+def dataset_nuisances(cfg: CfgNode, name: str) -> list[Nuisance]:
+    return define_nuisances(MetadataCatalog.get(name).get("nuisances", DEFAULT_NUISANCES), cfg.NUISANCES)
+
+
+def require_images(name: str, records: Sequence[Record]) -> None:
+    """Fail now, not hours into a run."""
+    if missing := [record["file_name"] for record in records if not os.path.isfile(record["file_name"])]:
+        raise InputError(f"Dataset {name} lacks {len(missing)} of its {len(records)} images: {abridge(missing, 3)}.")
+
+
+def _locate(name: str) -> tuple[Path, str]:
+    folder, colon, split = name.rpartition(":")
+    if colon:
+        return Path(folder), split
+    benchmark, _, split = name.rpartition("_")
+    if benchmark not in _BENCHMARKS:
+        known = [f"{benchmark}_{split}" for benchmark in _BENCHMARKS for split in ("train", "val", "test")]
+        raise InputError(f"No dataset is registered as '{name}'.{suggest(name, [*known, *DatasetCatalog.list()])}")
+    folder, advice = _BENCHMARKS[benchmark]
+    root = Path(os.environ.get("DETECTRON2_DATASETS", "datasets")).expanduser() / folder
+    if not root.is_dir() or not any(root.iterdir()):
+        raise InputError(
+            f"{folder} is not in {root.absolute()}.\n{advice}\n"
+            "Or set DETECTRON2_DATASETS to the folder above it, or pass --dataset DIR to use other data."
+        )
+    return root, split
+
+
+def _complete(record: Record, index: int, class_count: int) -> Record:
+    """Detectron2's own check of class ids fails on NumPy 2 and is skipped silently, so it is made here."""
+    boxes = []
+    for box in record.get("annotations", ()):
+        if not 0 <= box["category_id"] < class_count:
+            raise InputError(f"{record['file_name']}: category_id {box['category_id']} is not in 0..{class_count - 1}.")
+        xywh = BoxMode.convert(list(map(float, box["bbox"])), box["bbox_mode"], BoxMode.XYWH_ABS)
+        boxes.append({"iscrowd": 0} | box | {"bbox": xywh, "bbox_mode": BoxMode.XYWH_ABS})
+    return {"image_id": index, "conditions": {}, "group": None, "ignore_regions": []} | record | {"annotations": boxes}

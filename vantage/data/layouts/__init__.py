@@ -1,0 +1,21 @@
+"""One module a dataset layout. Each has `read(root)`, which returns None if the folder is not in its layout."""
+
+from pathlib import Path
+
+from vantage.data.dataset import Dataset
+from vantage.data.layouts import coco, hit_uav, uavdt, visdrone
+from vantage.errors import InputError
+
+_READERS = (uavdt.read, visdrone.read, hit_uav.read, coco.read)
+
+
+def read_layout(root: Path) -> Dataset:
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder.")
+    for read in _READERS:
+        if dataset := read(root):
+            return dataset
+    raise InputError(
+        f"{root} is not in a layout that Vantage reads (COCO, HIT-UAV, UAVDT, VisDrone). "
+        "datasets/README.md shows each one."
+    )

@@ -1,0 +1,48 @@
+"""HIT-UAV: almost COCO, with each frame's conditions in its name."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from vantage.data.dataset import Dataset, Record
+from vantage.data.layouts import coco
+from vantage.data.nuisances import WEATHER, Nuisance
+from vantage.files import read_json
+
+CLASSES = ["Person", "Car", "Bicycle", "OtherVehicle"]
+NUISANCES = (
+    Nuisance("altitude", "altitude_m", ("low", "medium", "high"), (85, 115)),
+    Nuisance("view", "pitch_deg", ("bird", "side", "front"), (-75, -45)),
+    WEATHER,
+)
+_NAME = re.compile(r"([01])_(\d+)_(\d+)_\d+_\d+")
+
+
+def read(root: Path) -> Dataset | None:
+    base = root / "normal_json" if (root / "normal_json").is_dir() else root
+    paths = {split: path for split in ("train", "val", "test") if (path := base / f"annotations/{split}.json").is_file()}
+    if not paths:
+        return None
+    first = read_json(next(iter(paths.values())))
+    if not (isinstance(first, dict) and "annotation" in first):
+        return None
+    splits = {split: partial(_records, path, base / split) for split, path in paths.items()}
+    return Dataset(root, "HIT-UAV", CLASSES, range(len(CLASSES)), dict(splits), NUISANCES)
+
+
+def _records(path: Path, folder: Path) -> list[Record]:
+    document = read_json(path)
+    with coco.understanding(path):
+        images = [image | {"file_name": image["filename"]} for image in document["images"]]
+        document |= {"images": images, "annotations": document["annotation"]}
+    records = coco.to_records(path, document, folder, CLASSES, ignored="DontCare")
+    for record, image in zip(records, images, strict=True):
+        record["group"] = str(image["date_captured"]) if image.get("date_captured") else None
+        if match := _NAME.match(Path(record["file_name"]).name):
+            night, altitude, below_horizon = map(int, match.groups())
+            record["conditions"] = {
+                "altitude_m": float(altitude),
+                "pitch_deg": -float(below_horizon),
+                "light": "night" if night else "day",
+            }
+    return records

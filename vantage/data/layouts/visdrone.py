@@ -1,0 +1,43 @@
+"""VisDrone's detection benchmark: one text file an image."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from vantage.data.dataset import Dataset, Record, add_box, new_record
+from vantage.data.rows import read_rows
+from vantage.errors import InputError
+
+CLASSES = ["pedestrian", "people", "bicycle", "car", "van", "truck", "tricycle", "awning-tricycle", "bus", "motor"]
+COLUMNS = "left,top,width,height,score,class"
+_FOLDER = re.compile(r"VisDrone\d*-DET-(train|val|test)(?:-dev)?", re.IGNORECASE)
+_IGNORE_REGION, _OTHERS = 0, 11
+
+
+def read(root: Path) -> Dataset | None:
+    # Archives often unpack into a folder of their own name.
+    folders = (root, *sorted(root.glob("*/")), *sorted(root.glob("[Vv]is[Dd]rone*/*/")))
+    splits = {
+        match[1].lower(): partial(_records, folder)
+        for folder in folders
+        if (match := _FOLDER.fullmatch(folder.name)) and any(folder.glob("annotations/*.txt"))
+    }
+    if not splits:
+        return None
+    return Dataset(root, "VisDrone", CLASSES, range(1, len(CLASSES) + 1), dict(splits), protocol="visdrone")
+
+
+def _records(folder: Path) -> list[Record]:
+    records = []
+    for path in sorted(folder.glob("annotations/[!.]*.txt")):
+        # A name starts with the number of the clip that the frame came from.
+        record = new_record(folder / "images" / f"{path.stem}.jpg", path.stem, path.stem.partition("_")[0])
+        for *box, score, category in read_rows(path, COLUMNS).tolist():
+            if category not in range(_OTHERS + 1):
+                raise InputError(f"{path}: class {category:g} is not one of VisDrone's, 0 to {_OTHERS}.")
+            if category == _IGNORE_REGION:
+                record["ignore_regions"].append(box)
+            elif category != _OTHERS:
+                add_box(record, box, int(category) - 1, crowd=score == 0)
+        records.append(record)
+    return records

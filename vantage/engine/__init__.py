@@ -1,0 +1,1 @@
+"""Config, precision, phases, checkpoints, distributed start, training and evaluation."""

@@ -1,0 +1,39 @@
+"""The arguments of `train_net.py`, which each project's `train` and `eval` share. No torch here."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Job:
+    """A training or evaluation run, as the command line states it.
+
+    Attributes:
+        config_file: a YAML file or a preset's name. Evaluation can do without, given MODEL.WEIGHTS.
+        dataset: a folder, which sets the splits and the classes.
+        split: the folder's split to score; by default `val`, or `test` where there is no `val`.
+        opts: config keys and values in turn.
+    """
+
+    config_file: str = ""
+    dataset: str | None = None
+    split: str | None = None
+    eval_only: bool = False
+    resume: bool = False
+    num_gpus: int = 1
+    opts: Sequence[str] = ()
+
+
+def add_job_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config-file", default="", metavar="FILE", help="a YAML file, or a preset's name such as fast")
+    parser.add_argument("--dataset", metavar="DIR", help="a dataset folder; sets the splits and the classes")
+    parser.add_argument("--split", metavar="NAME", help="the split of --dataset to score (default: val, else test)")
+    parser.add_argument("--eval-only", action="store_true", help="score MODEL.WEIGHTS, or the model in OUTPUT_DIR")
+    parser.add_argument("--resume", action="store_true", help="continue the run in OUTPUT_DIR")
+    parser.add_argument("--num-gpus", type=int, default=1, metavar="N", help="processes to train with, one a GPU")
+    parser.add_argument("opts", nargs="*", metavar="KEY VALUE", help="config values, such as SOLVER.MAX_ITER 500")
+
+
+def job_from(args: argparse.Namespace) -> Job:
+    return Job(args.config_file, args.dataset, args.split, args.eval_only, args.resume, args.num_gpus, args.opts)

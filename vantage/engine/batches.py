@@ -1,0 +1,76 @@
+"""Training batches that depend only on the seed, the step and the rank, so that a resume is exact."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from detectron2.utils import comm
+from numpy.typing import NDArray
+from torch.utils.data import DataLoader, Dataset
+
+from vantage.engine.phases import Phase, derive_seed, step_at
+from vantage.errors import InputError
+
+type Example = dict[str, Any]
+
+
+class Examples(Protocol):
+    """Things to train on, and how often to draw each. Augmentation uses NumPy's global generator."""
+
+    weights: NDArray[np.float64]
+
+    def __getitem__(self, index: int) -> Example: ...
+
+
+class Batches:
+    """`batches(iteration)` is this rank's share of that step's batch."""
+
+    def __init__(self, examples: Examples, phases: Sequence[Phase], size: int, seed: int) -> None:
+        if size < 1 or size % comm.get_world_size():
+            raise InputError(f"SOLVER.IMS_PER_BATCH ({size}) must be a multiple of the number of processes.")
+        self._examples, self._phases, self._size, self._seed = examples, phases, size, seed
+        self._slots = range(comm.get_rank(), size, comm.get_world_size())
+        self._epoch: tuple[tuple[int, int], NDArray[np.intp]] | None = None
+
+    def __call__(self, iteration: int) -> list[Example]:
+        step = step_at(self._phases, iteration)
+        batch = []
+        for slot in self._slots:
+            epoch, place = divmod(step.in_stream * self._size + slot, len(self._examples.weights))
+            np.random.seed(derive_seed(self._seed, step.stream, epoch, place))  # noqa: NPY002
+            batch.append(self._examples[int(self._order(step.stream, epoch)[place])])
+        return batch
+
+    def _order(self, stream: int, epoch: int) -> NDArray[np.intp]:
+        """Systematic resampling: each example is drawn its expected number of times, give or take one."""
+        if self._epoch is None or self._epoch[0] != (stream, epoch):
+            rng = np.random.default_rng(derive_seed(self._seed, stream, epoch))
+            ends = np.cumsum(self._examples.weights)
+            marks = (np.arange(len(ends)) + rng.random()) * (ends[-1] / len(ends))
+            self._epoch = (stream, epoch), rng.permutation(np.searchsorted(ends, marks))
+        return self._epoch[1]
+
+
+class _Calls(Dataset[Any]):
+    def __init__(self, function: Callable[[int], Any]) -> None:
+        self._function = function
+
+    def __getitem__(self, index: int) -> Any:
+        # Raised in a worker, the error would reach the user wrapped in a traceback.
+        try:
+            return self._function(index)
+        except InputError as error:
+            return error
+
+
+def _unchanged(item: Any) -> Any:
+    return item
+
+
+def prefetch[T](function: Callable[[int], T], indices: Iterable[int], workers: int) -> Iterator[T]:
+    """`map(function, indices)`, computed ahead in that many processes."""
+    loader = DataLoader(_Calls(function), None, sampler=indices, num_workers=workers, collate_fn=_unchanged)
+    for item in loader:
+        if isinstance(item, InputError):
+            raise item
+        yield item

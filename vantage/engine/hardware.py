@@ -1,0 +1,58 @@
+"""Device, precision and loader processes, chosen from the hardware."""
+
+import os
+from functools import partial
+from typing import Any
+
+import torch
+from detectron2.utils import comm
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+
+from vantage.engine.config import choose
+from vantage.errors import InputError
+
+_PRECISIONS = {"auto": None, "fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def pick_device(wanted: str = "auto") -> torch.device:
+    if wanted == "auto":
+        wanted = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(wanted)
+    except RuntimeError:
+        raise InputError(f"The device is '{wanted}', but must be auto, cpu, cuda or cuda:N.") from None
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"The device is '{wanted}', but PyTorch finds {torch.cuda.device_count()} GPUs. Use auto or cpu.")
+    return device
+
+
+def pick_precision(wanted: str, device: torch.device) -> torch.dtype:
+    """Half precision only where the hardware computes in it: emulated bf16 is several times slower than fp32."""
+    if dtype := choose("SOLVER.PRECISION", wanted, _PRECISIONS):
+        return dtype
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability(device)
+        return torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else torch.float32
+    return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def pick_workers(wanted: int, device: torch.device) -> int:
+    """On a CPU, loader processes would take their cores from the model."""
+    if wanted >= 0:
+        return wanted
+    return 0 if device.type == "cpu" else min(8, (os.cpu_count() or 1) // comm.get_local_size())
+
+
+def train_in(module: nn.Module, dtype: torch.dtype, device: torch.device) -> None:
+    """Autocast one module while it trains, and return its outputs in fp32.
+
+    Autocasting a whole detector would round box coordinates, so pooling, decoding and losses stay outside.
+    """
+    if dtype != torch.float32:
+        module.forward = partial(_forward_in, module, dtype, device.type)
+
+
+def _forward_in(module: nn.Module, dtype: torch.dtype, device_type: str, *inputs: Any) -> Any:
+    with torch.autocast(device_type, dtype, enabled=module.training):
+        return tree_map_only(Tensor, Tensor.float, type(module).forward(module, *inputs))

@@ -1,0 +1,48 @@
+"""What happens between training steps: progress, metrics and checkpoints."""
+
+import json
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from detectron2.engine import HookBase
+from detectron2.engine.hooks import PeriodicWriter
+from detectron2.utils.events import JSONWriter, TensorboardXWriter
+
+from vantage.engine.phases import step_at
+from vantage.files import read_text, write_text
+from vantage.terminal import Progress
+
+
+class ShowProgress(HookBase):
+    def before_train(self) -> None:
+        self._open = ExitStack()
+        self._progress = self._open.enter_context(Progress("step", self.trainer.max_iter, self.trainer.start_iter))
+
+    def after_step(self) -> None:
+        phase = step_at(self.trainer.phases, self.trainer.iter).phase
+        self._progress.advance(f"{phase.name}  {self.trainer.summary()}")
+
+    def after_train(self) -> None:
+        self._open.close()
+
+
+class Every(HookBase):
+    """Calls a function after every `period` steps, but not after the last. A period of 0 is never."""
+
+    def __init__(self, period: int, function: Callable[[], object]) -> None:
+        self._period, self._function = period, function
+
+    def after_step(self) -> None:
+        done = self.trainer.steps_done
+        if self._period > 0 and done % self._period == 0 and done < self.trainer.max_iter:
+            self._function()
+
+
+def write_metrics(folder: Path, first_step: int) -> HookBase:
+    """Log to metrics.json and TensorBoard, in place of what an interrupted run logged from `first_step` on."""
+    path = folder / "metrics.json"
+    if path.exists():
+        whole = (line for line in read_text(path).splitlines(keepends=True) if line.endswith("}\n"))
+        write_text(path, "".join(line for line in whole if json.loads(line).get("iteration", 0) < first_step))
+    return PeriodicWriter([JSONWriter(str(path)), TensorboardXWriter(str(folder), purge_step=first_step)])

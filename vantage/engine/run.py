@@ -1,0 +1,256 @@
+"""A job from start to finish: config, data, training, checkpoints and scores in a run folder."""
+
+import json
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.data import DatasetCatalog
+from detectron2.utils import comm
+from torch import Tensor, nn
+
+from vantage.backbones import imagenet
+from vantage.data.catalog import load_records, register_datasets, require_images
+from vantage.data.dataset import Record
+from vantage.data.folder import open_dataset
+from vantage.engine import config
+from vantage.engine.arguments import Job
+from vantage.engine.checkpoint import FINAL, LAST, Checkpoint, read_checkpoint, save_checkpoint
+from vantage.engine.distributed import launch
+from vantage.engine.hardware import pick_device
+from vantage.engine.hooks import Every, ShowProgress, write_metrics
+from vantage.engine.trainer import PhasedTrainer
+from vantage.engine.weights import load_weights, read_start
+from vantage.errors import InputError, abridge
+from vantage.files import write_text
+
+logger = logging.getLogger(__name__)
+
+type Results = dict[str, Any]
+
+# Keys that may change when a run resumes, because the weights do not depend on them.
+_FREE_ON_RESUME = (
+    *("OUTPUT_DIR", "MODEL.DEVICE", "MODEL.WEIGHTS", "DATASETS.TEST", "TEST.", "DATALOADER.NUM_WORKERS"),
+    "SOLVER.CHECKPOINT_PERIOD",
+)
+
+
+class Project(ABC):
+    """What a project supplies, and how the engine runs it."""
+
+    name: str
+    presets: Path
+
+    @abstractmethod
+    def default_config(self) -> CfgNode: ...
+
+    @abstractmethod
+    def fit_config(self, cfg: CfgNode, records: Sequence[Record]) -> None:
+        """Write into `cfg` all that follows from the training data, so that it is saved with the model."""
+
+    @abstractmethod
+    def build_model(self, cfg: CfgNode, training: bool) -> nn.Module: ...
+
+    @abstractmethod
+    def build_trainer(self, cfg: CfgNode, model: nn.Module, records: Sequence[Record]) -> PhasedTrainer: ...
+
+    @abstractmethod
+    def evaluate(self, cfg: CfgNode, model: nn.Module, dataset: str, folder: Path | None) -> Results:
+        """Score a registered dataset; write the predictions to `folder`. Only the main rank gets results."""
+
+    @abstractmethod
+    def check_scorable(self, cfg: CfgNode, dataset: str) -> None:
+        """Raise what `evaluate` would, before the time is spent."""
+
+    @abstractmethod
+    def print_results(self, title: str, results: Results) -> None: ...
+
+    def weights(self, model: nn.Module) -> dict[str, Tensor]:
+        """The tensors that inference needs."""
+        return model.state_dict()
+
+    def start_from(self, cfg: CfgNode, model: nn.Module, start: Checkpoint) -> None:
+        load_weights(model, self.weights(model), start)
+
+    def run(self, job: Job) -> None:
+        """Do what `train_net.py` does."""
+        launch(partial(self._evaluate_job if job.eval_only else self._train_job, job), job.num_gpus)
+
+    def load_config(self, job: Job, saved: Checkpoint | None = None) -> CfgNode:
+        """Later sources win: defaults, the config file, a saved model's config, --dataset, KEY VALUE pairs."""
+        cfg = self.default_config()
+        if job.config_file:
+            path = config.find_config(job.config_file, self.presets)
+            for source, values in config.read_layers(path, self.presets):
+                config.merge(cfg, values, str(source))
+            cfg.OUTPUT_DIR = cfg.OUTPUT_DIR or f"output/{path.stem}"
+        if saved and saved.config:
+            stated = {"OUTPUT_DIR": cfg.OUTPUT_DIR, "MODEL": {"DEVICE": cfg.MODEL.DEVICE}}
+            if cfg.DATASETS.TEST:
+                stated["DATASETS"] = {"TEST": cfg.DATASETS.TEST}
+            config.merge(cfg, saved.config, saved.source)
+            config.merge(cfg, stated, saved.source)
+        if cfg.PROJECT not in ("", self.name):
+            raise InputError(f"This config is for the project {cfg.PROJECT}, not {self.name}.")
+        cfg.PROJECT = self.name
+        if job.dataset:
+            dataset = open_dataset(job.dataset)
+            scored = job.split or dataset.scored_split
+            cfg.DATASETS.TRAIN, cfg.DATASETS.TEST = ("train",), (scored,) if scored else ()
+        elif job.split:
+            raise InputError("--split chooses a split of --dataset, which is missing.")
+        config.merge_options(cfg, job.opts)
+        for key in ("TRAIN", "TEST") if job.dataset else ():
+            names = (str(name) for name in cfg.DATASETS[key])
+            cfg.DATASETS[key] = tuple(n if n in DatasetCatalog or ":" in n else f"{dataset.root}:{n}" for n in names)
+        cfg.MODEL.DEVICE = str(pick_device(cfg.MODEL.DEVICE))
+        return cfg
+
+    def load_model(self, cfg: CfgNode, checkpoint: Checkpoint) -> nn.Module:
+        """The model for inference, with every weight from the checkpoint."""
+        model = self.build_model(cfg, training=False)
+        load_weights(model, self.weights(model), replace(checkpoint, needs_matching=False))
+        return model.eval()
+
+    def prepare_training(self, job: Job) -> PhasedTrainer:
+        """Check everything that can be checked, and return a trainer at its first step. Writes nothing."""
+        if not job.config_file:
+            raise InputError("Training needs --config-file: a YAML file, or a preset's name such as fast.")
+        cfg = self.load_config(job)
+        last = self._checkpoint_to_resume(Path(cfg.OUTPUT_DIR), job.resume)
+        if not cfg.DATASETS.TRAIN:
+            raise InputError("There is nothing to train on. Pass --dataset DIR, or set DATASETS.TRAIN.")
+        for key, least in (("SEED", 0), ("SOLVER.MAX_ITER", 1), ("SOLVER.IMS_PER_PASS", 0), ("SOLVER.BASE_LR", 0)):
+            config.require_at_least(cfg, key, least)
+        register_datasets(cfg, (*cfg.DATASETS.TRAIN, *cfg.DATASETS.TEST))
+        records = [record for name in cfg.DATASETS.TRAIN for record in _usable_records(name)]
+        self.fit_config(cfg, records)
+        for name in cfg.DATASETS.TEST:
+            _usable_records(name)
+            self.check_scorable(cfg, name)
+        start = read_start(cfg, last)
+        torch.manual_seed(cfg.SEED)
+        model = self.build_model(cfg, training=True)
+        if last:
+            _require_same_config(last, cfg)
+            load_weights(model, self.weights(model), last)
+        elif start:
+            self.start_from(cfg, model, start)
+        else:
+            imagenet.start_without(model)
+        trainer = self.build_trainer(cfg, model, records)
+        if last and last.trainer:
+            trainer.load_state_dict(last.trainer)
+        return trainer
+
+    def _train_job(self, job: Job) -> None:
+        trainer = self.prepare_training(job)
+        cfg, model, folder = trainer.cfg, trainer.model, Path(trainer.cfg.OUTPUT_DIR)
+        precision = str(trainer.precision).removeprefix("torch.")
+        logger.info("Training on %s in %s from step %d, into %s", cfg.MODEL.DEVICE, precision, trainer.steps_done, folder)
+        if not cfg.DATASETS.TEST:
+            logger.warning("There is no val or test split, so the model will not be scored.")
+
+        def save(name: str, state: dict[str, Any] | None) -> None:
+            if comm.is_main_process():
+                save_checkpoint(folder / name, cfg, self.weights(model), state)
+
+        def score_midway() -> None:
+            for name in cfg.DATASETS.TEST:
+                overall = self.evaluate(cfg, model.eval(), name, None).get("overall", {})
+                scores = {f"{_short(name)}/{key}": value for key, value in overall.items() if isinstance(value, float)}
+                trainer.storage.put_scalars(**scores, smoothing_hint=False)
+                logger.info("Step %d: %s", trainer.steps_done, ", ".join(f"{k} {v:.1f}" for k, v in scores.items()))
+
+        trainer.register_hooks(
+            [
+                Every(cfg.SOLVER.CHECKPOINT_PERIOD, lambda: save(LAST, trainer.state_dict())),
+                Every(cfg.TEST.EVAL_PERIOD, score_midway),
+            ]
+        )
+        if comm.is_main_process():
+            write_text(folder / "config.yaml", config.dump(cfg))
+            trainer.register_hooks([ShowProgress(), write_metrics(folder, trainer.steps_done)])
+        trainer.train()
+        save(LAST, trainer.state_dict())
+        save(FINAL, None)
+        self._score(cfg, model.eval(), folder)
+
+    def _evaluate_job(self, job: Job) -> None:
+        cfg = self.load_config(job)
+        # A preset's own MODEL.WEIGHTS is where training starts, so without a named model it is the run's.
+        named = "MODEL.WEIGHTS" in job.opts or not _holds_run(Path(cfg.OUTPUT_DIR))
+        source = cfg.MODEL.WEIGHTS if named and cfg.MODEL.WEIGHTS not in ("", imagenet.KEYWORD) else cfg.OUTPUT_DIR
+        if not source:
+            raise InputError("Name the model to score: MODEL.WEIGHTS PATH, a run folder or a checkpoint.")
+        checkpoint = read_checkpoint(source)
+        cfg = self.load_config(job, checkpoint)
+        if not cfg.DATASETS.TEST:
+            raise InputError("There is no val or test split to score. Pass --dataset DIR and --split NAME.")
+        register_datasets(cfg, cfg.DATASETS.TEST)
+        for name in cfg.DATASETS.TEST:
+            _usable_records(name)
+            self.check_scorable(cfg, name)
+        home = Path(checkpoint.source).parent
+        folder = Path(cfg.OUTPUT_DIR) if "OUTPUT_DIR" in job.opts or not _holds_run(home) else home
+        if _holds_run(folder) or folder == Path():
+            folder /= f"eval-{_short(cfg.DATASETS.TEST[0])}"  # a run's own results stay as they are
+        self._score(cfg, self.load_model(cfg, checkpoint), folder)
+
+    def _score(self, cfg: CfgNode, model: nn.Module, folder: Path) -> None:
+        for index, name in enumerate(cfg.DATASETS.TEST):
+            target = folder / f"eval-{_short(name)}" if index else folder
+            results = self.evaluate(cfg, model, name, target)
+            if comm.is_main_process():
+                write_text(target / "results.json", json.dumps(results, indent=2))
+                self.print_results(_short(name), results)
+                logger.info("Wrote %s", target / "results.json")
+
+    @staticmethod
+    def _checkpoint_to_resume(folder: Path, resume: bool) -> Checkpoint | None:
+        if resume and (folder / LAST).is_file():
+            return read_checkpoint(folder / LAST)
+        if _holds_run(folder):
+            advice = f"It has no {LAST} to resume from. Set" if resume else "Add --resume to continue it, or set"
+            raise InputError(f"{folder} already holds a run. {advice} another OUTPUT_DIR.")
+        return None
+
+
+def pick_project(job: Job, projects: Sequence[Project]) -> Project:
+    """The project that the job's config names in PROJECT; the first if it names none."""
+    if not job.config_file:
+        return projects[0]
+    layers = config.read_layers(config.find_config(job.config_file, projects[0].presets), projects[0].presets)
+    name = next((values["PROJECT"] for _, values in reversed(layers) if values.get("PROJECT")), projects[0].name)
+    return config.choose("PROJECT", str(name), {project.name: project for project in projects})
+
+
+def _holds_run(folder: Path) -> bool:
+    return (folder / LAST).exists() or (folder / FINAL).exists()
+
+
+def _usable_records(name: str) -> list[Record]:
+    records = load_records(name)
+    require_images(name, records)
+    return records
+
+
+def _short(dataset: str) -> str:
+    """A dataset's name without the folders above it."""
+    return Path(dataset).name.replace(":", "-")
+
+
+def _require_same_config(last: Checkpoint, cfg: CfgNode) -> None:
+    changes = [
+        f"{key} was {old} and is now {new}"
+        for key, old, new in config.differences(last.config, config.plain(cfg))
+        if old is not None and not key.startswith(_FREE_ON_RESUME)
+    ]
+    if changes:
+        raise InputError(f"Cannot resume {last.source} with another config: {abridge(changes)}.")

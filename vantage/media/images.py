@@ -1,0 +1,78 @@
+"""Image files as upright 8-bit RGB arrays."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps
+
+from vantage.errors import InputError
+
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+_QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
+
+
+def is_image(path: Path) -> bool:
+    """Judge by name. Hidden files, such as the `._x.jpg` that macOS leaves on cards, are not images."""
+    return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
+
+
+def find_images(folder: Path) -> list[Path]:
+    """Every image in a folder and its subfolders, in a fixed order."""
+    found = []
+    for parent, subfolders, names in folder.walk():
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        found += [path for name in names if is_image(path := parent / name)]
+    return sorted(found)
+
+
+@contextmanager
+def open_image(path: str | Path) -> Iterator[Image.Image]:
+    """Pillow's `open`, with decoding failures reported as bad input."""
+    try:
+        with Image.open(path) as image:
+            yield image
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path}: cannot read this image: {getattr(error, 'strerror', None) or error}") from None
+
+
+def image_size(path: str | Path) -> tuple[int, int]:
+    """The upright (width, height), from the header alone."""
+    with open_image(path) as image:
+        return _upright_size(image)
+
+
+def read_image(path: str | Path, labelled_size: tuple[int, int] | None = None) -> NDArray[np.uint8]:
+    """Decode to (H, W, 3) RGB. Grey is repeated, and deeper than 8 bits is stretched to the frame's range.
+
+    Args:
+        labelled_size: the (width, height) that the annotations state. Some labelling tools disregard
+            the EXIF rotation; if this size fits only the stored pixels, they are left as stored.
+    """
+    with open_image(path) as image:
+        if labelled_size in (None, _upright_size(image)):
+            ImageOps.exif_transpose(image, in_place=True)
+        elif labelled_size != image.size:
+            raise InputError(
+                f"{path} is {image.width}x{image.height}, but its annotations are for "
+                f"{labelled_size[0]}x{labelled_size[1]}. Was it resized after labelling?"
+            )
+        eight_bit = _stretch(image) if image.mode.startswith(("I", "F")) else image
+        return np.asarray(eight_bit.convert("RGB"))
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    # Pillow's TIFF reader reports the upright size itself; a PNG's getexif() decodes the whole image.
+    tagged = image.format != "TIFF" and "exif" in image.info
+    turned = tagged and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+    return (image.height, image.width) if turned else image.size
+
+
+def _stretch(image: Image.Image) -> Image.Image:
+    """Radiometric frames fill a sliver of their range. The percentiles keep dead pixels from setting it."""
+    values = np.asarray(image, dtype=np.float32)
+    low, high = np.nanpercentile(values, (0.01, 99.99))
+    levels = np.nan_to_num((values - low) * (255 / max(high - low, 1e-6)))
+    return Image.fromarray(levels.clip(0, 255).round().astype(np.uint8))

@@ -1,0 +1,117 @@
+"""How commands talk: results on stdout; progress, logs and errors on stderr."""
+
+import logging
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import timedelta
+from types import TracebackType
+from typing import Self
+
+import rich.progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from vantage.errors import DivergedError, InputError
+
+logger = logging.getLogger(__name__)
+_stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_LOG_PERIOD_S = 30
+
+_NO_DETECTRON2 = """Detectron2 is not installed. Run `make env` in a Vantage checkout, or
+`conda install -c conda-forge detectron2`, or build it from source (see the README)."""
+
+
+class _Handler(logging.Handler):
+    """Writes above a live progress bar instead of through it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        _stderr.print(prefix + record.getMessage())
+
+
+def run_command(command: Callable[[], int | None]) -> int:
+    """Run a command with logging set up, and turn its outcome into an exit status."""
+    for name in ("vantage", "ndft"):
+        package = logging.getLogger(name)
+        package.handlers = [_Handler()]
+        package.setLevel(logging.INFO)
+    warnings.filterwarnings("ignore", message="pkg_resources is deprecated|torch.meshgrid")
+    try:
+        return command() or 0
+    except ModuleNotFoundError as error:
+        if error.name != "detectron2":
+            raise
+        return _fail(_NO_DETECTRON2, 2)
+    except (InputError, OSError) as error:
+        return _fail(str(error), 2)
+    except DivergedError as error:
+        return _fail(str(error), 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return status
+
+
+def print_table(title: str, header: Sequence[str], sections: Iterable[Sequence[Sequence[str]]]) -> None:
+    """Print rows to stdout, with a rule between sections. Cells are plain text, never markup."""
+    table = Table(title=Text(title), title_justify="left")
+    for index, name in enumerate(header):
+        table.add_column(Text(name), justify="right" if index else "left", overflow="fold")
+    for rows in sections:
+        for row in rows:
+            table.add_row(*map(Text, row))
+        table.add_section()
+    Console(width=None if sys.stdout.isatty() else 160).print(table)
+
+
+class Progress:
+    """Progress with the time left: a bar on a terminal, a line every half minute in a log."""
+
+    def __init__(self, description: str, total: int, done: int = 0) -> None:
+        self._description, self._total = description, total
+        self._done = self._done_at_start = done
+        self._started = self._logged = time.monotonic()
+        self._bar = rich.progress.Progress(
+            rich.progress.BarColumn(bar_width=20),
+            rich.progress.TextColumn("{task.description}", markup=False),
+            console=_stderr,
+            transient=True,
+            redirect_stdout=False,
+            disable=not (_stderr.is_terminal and logger.isEnabledFor(logging.INFO)),
+        )
+        self._task = self._bar.add_task(description, total=total, completed=done)
+
+    def __enter__(self) -> Self:
+        if not self._bar.disable:
+            self._bar.start()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def advance(self, detail: str = "") -> None:
+        self._done += 1
+        now = time.monotonic()
+        left = (now - self._started) / (self._done - self._done_at_start) * max(self._total - self._done, 0)
+        line = f"{self._description} {self._done}/{self._total}, {timedelta(seconds=round(left))} left  {detail}"
+        self._bar.update(self._task, completed=self._done, description=line)
+        if self._bar.disable and now - self._logged >= _LOG_PERIOD_S:
+            self._logged = now
+            logger.info(line.rstrip())
+
+
+def track[T](items: Iterable[T], description: str, total: int) -> Iterator[T]:
+    """Yield the items while showing progress."""
+    with Progress(description, total) as progress:
+        for item in items:
+            yield item
+            progress.advance()
