@@ -1,11 +1,14 @@
 """How commands talk: results on stdout; progress, logs and errors on stderr."""
 
+import argparse
 import logging
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from types import TracebackType
 from typing import Self
 
@@ -14,6 +17,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+import vantage
 from vantage.errors import DivergedError, InputError
 
 logger = logging.getLogger(__name__)
@@ -30,6 +34,27 @@ class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         _stderr.print(prefix + record.getMessage())
+
+
+@dataclass(frozen=True)
+class Command:
+    summary: str
+    add_arguments: Callable[[argparse.ArgumentParser], None]
+    run: Callable[[argparse.Namespace], int | None]
+
+
+def run_subcommand(program: str, description: str, commands: Mapping[str, Command], argv: Sequence[str] | None) -> int:
+    """Parse and run one of a program's commands. Options and positional arguments may come in any order."""
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog=program, description=description)
+    parser.add_argument("--version", action="version", version=f"{program} {vantage.__version__}")
+    choices = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in commands.items():
+        choices.add_parser(name, help=command.summary, add_help=False)
+    command = commands[name := parser.parse_args(argv[:1]).command]
+    parser = argparse.ArgumentParser(prog=f"{program} {name}", description=command.summary)
+    command.add_arguments(parser)
+    return run_command(partial(command.run, parser.parse_intermixed_args(argv[1:])))
 
 
 def run_command(command: Callable[[], int | None]) -> int:

@@ -1,13 +1,17 @@
 """Open a dataset folder: its layout, plus what the user adds to it."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from vantage.data import conditions
 from vantage.data.dataset import Dataset, Record
 from vantage.data.layouts import read_layout
 from vantage.errors import InputError, suggest
+
+logger = logging.getLogger(__name__)
 
 
 def open_dataset(root: str | Path, classes: Mapping[str, str | Sequence[str]] | None = None) -> Dataset:
@@ -20,7 +24,22 @@ def open_dataset(root: str | Path, classes: Mapping[str, str | Sequence[str]] | 
     dataset = read_layout(Path(root).expanduser().resolve())
     if classes:
         dataset = _merge_classes(dataset, classes)
+    if (table := conditions.find_file(dataset.root)).is_file():
+        dataset = _with_conditions(dataset, table)
     return replace(dataset, splits={split: cache(load) for split, load in dataset.splits.items()})
+
+
+def _with_conditions(dataset: Dataset, table: Path) -> Dataset:
+    """One file covers all splits, so all are read together."""
+
+    @cache
+    def read_all() -> dict[str, list[Record]]:
+        splits = {split: load() for split, load in dataset.splits.items()}
+        for warning in conditions.apply_conditions(table, [record for split in splits.values() for record in split]):
+            logger.warning(warning)
+        return splits
+
+    return replace(dataset, splits={split: partial(lambda name: read_all()[name], split) for split in dataset.splits})
 
 
 def _merge_classes(dataset: Dataset, merged: Mapping[str, str | Sequence[str]]) -> Dataset:

@@ -206,7 +206,7 @@ class Project(ABC):
     def _score(self, cfg: CfgNode, model: nn.Module, folder: Path) -> None:
         for index, name in enumerate(cfg.DATASETS.TEST):
             target = folder / f"eval-{_short(name)}" if index else folder
-            results = self.evaluate(cfg, model, name, target)
+            results = self.evaluate(cfg, model, name, target / "inference")
             if comm.is_main_process():
                 write_text(target / "results.json", json.dumps(results, indent=2))
                 self.print_results(_short(name), results)

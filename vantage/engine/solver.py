@@ -9,6 +9,7 @@ from detectron2.config import CfgNode
 from torch import nn
 
 from vantage.engine.config import choose
+from vantage.engine.muon import Muon
 from vantage.errors import InputError
 
 
@@ -19,6 +20,7 @@ def build_optimizer(cfg: CfgNode, parameters: Iterable[tuple[str, nn.Parameter]]
         "SGD": partial(torch.optim.SGD, momentum=solver.MOMENTUM, nesterov=solver.NESTEROV),
         "Adam": torch.optim.Adam,
         "AdamW": torch.optim.AdamW,
+        "Muon": Muon,
     }
     groups = defaultdict(list)
     for name, parameter in parameters:

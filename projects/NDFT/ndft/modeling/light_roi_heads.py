@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from detectron2.config import CfgNode
 from detectron2.layers import ShapeSpec
-from detectron2.modeling import ROI_HEADS_REGISTRY
+from detectron2.modeling import ROI_HEADS_REGISTRY, build_box_head
 from detectron2.modeling.roi_heads import FastRCNNOutputLayers
 from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
@@ -54,10 +54,12 @@ class JointScores(FastRCNNOutputLayers):
 class LightROIHeads(IgnoringROIHeads):
     @classmethod
     def _init_box_head(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, Any]:
-        parts: dict[str, Any] = super()._init_box_head(cfg, input_shape)
-        strides = [input_shape[name].stride for name in parts["box_in_features"]]
-        head = cfg.MODEL.ROI_BOX_HEAD
-        return parts | {
-            "box_pooler": GridPooler(head.POOLER_RESOLUTION, strides, head.CONTEXT),
-            "box_predictor": JointScores(cfg, parts["box_head"].output_shape),
+        names, options = cfg.MODEL.ROI_HEADS.IN_FEATURES, cfg.MODEL.ROI_BOX_HEAD
+        side = options.POOLER_RESOLUTION
+        head = build_box_head(cfg, ShapeSpec(channels=input_shape[names[0]].channels, height=side, width=side))
+        return {
+            "box_in_features": names,
+            "box_pooler": GridPooler(side, [input_shape[name].stride for name in names], options.CONTEXT),
+            "box_head": head,
+            "box_predictor": JointScores(cfg, head.output_shape),
         }

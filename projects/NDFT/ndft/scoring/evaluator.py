@@ -10,7 +10,7 @@ from detectron2.utils import comm
 
 from ndft.scoring.boxes import BoxTable
 from ndft.scoring.protocols import PROTOCOLS, Protocol
-from ndft.scoring.results import instance_rows, write_results
+from ndft.scoring.results import DETECTIONS, instance_rows, write_coco_results
 from ndft.scoring.summary import score
 from vantage.data.catalog import category_ids, load_records
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance
@@ -53,5 +53,5 @@ class ConditionEvaluator(COCOEvaluator):
             return {}
         detections = BoxTable.concatenate([rows for predictions in by_rank for rows in predictions])
         if self._output_dir:
-            write_results(Path(self._output_dir), self.records, detections, self._ids, self._layout)
+            write_coco_results(Path(self._output_dir) / DETECTIONS, self.records, detections, self._ids)
         return score(self.records, detections, self._classes, self._nuisances, self._protocol)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ndft.scoring.boxes import BoxTable, Floats
 from vantage.data.dataset import Record
+from vantage.data.names import short_names
 from vantage.files import replacing
 
 if TYPE_CHECKING:
@@ -26,14 +27,13 @@ def instance_rows(frame: int, instances: "Instances") -> Floats:
     return np.column_stack([np.full(len(found), frame), found.pred_classes.numpy(), boxes.round(2), scores])
 
 
-def write_results(
-    folder: Path, records: Sequence[Record], detections: BoxTable, category_ids: Sequence[int], layout: str | None = None
-) -> None:
+def write_coco_results(path: Path, records: Sequence[Record], detections: BoxTable, category_ids: Sequence[int]) -> None:
     columns = (detections.frame, detections.label, detections.xywh, detections.score)
-    with replacing(folder / DETECTIONS) as file:
+    names = short_names([record["file_name"] for record in records])
+    with replacing(path) as file:
         file.write(b"[")
         for index, (frame, label, box, score) in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
-            names = {key: records[frame][key] for key in ("image_id", "file_name")}
-            entry = names | {"category_id": category_ids[label], "bbox": box, "score": score}
+            entry = {"image_id": records[frame]["image_id"], "file_name": names[frame]}
+            entry |= {"category_id": category_ids[label], "bbox": box, "score": score}
             file.write(f"{',' if index else ''}\n{json.dumps(entry)}".encode())
         file.write(b"\n]\n")

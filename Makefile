@@ -1,0 +1,31 @@
+# Every target builds what it needs. The environment lives in .conda/.
+PREFIX := $(CURDIR)/.conda
+BIN := $(PREFIX)/bin
+READY := .conda/.ready
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+# cpu or cuda: which build of Detectron2 and PyTorch to install.
+BUILD ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
+
+.PHONY: env test test-slow lint
+
+env: $(READY)
+
+$(READY): environment.yml pyproject.toml
+	@test -n "$(CONDA)" || { echo "Install micromamba, mamba or conda first, or see docs/install.md." >&2; exit 1; }
+	rm -rf "$(PREFIX)"
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && \
+	  sed 's/=cpu\*/=$(BUILD)*/' environment.yml > "$$folder/environment.yml" && \
+	  "$(CONDA)" env create --yes --quiet --prefix "$(PREFIX)" --file "$$folder/environment.yml"
+	"$(BIN)/python" -m pip install --quiet --root-user-action=ignore --no-deps --no-build-isolation --editable .
+	touch $@
+
+test: $(READY)
+	"$(BIN)/python" -m pytest
+
+test-slow: $(READY)
+	"$(BIN)/python" -m pytest -m slow
+
+lint: $(READY)
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"

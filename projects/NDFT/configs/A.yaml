@@ -1,0 +1,4 @@
+# Table 4: altitude.
+_BASE_: baseline.yaml
+NDFT:
+  GAMMA: {altitude: 0.03}

@@ -1,0 +1,159 @@
+"""Whole runs, started as a user starts them."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.data.datasets import register_coco_instances
+from toys import TINY_FAST, make_coco, options, write
+
+from ndft.cli import main
+from ndft.trainer import NDFTTrainer
+
+TRAIN_NET = Path(__file__).resolve().parents[1] / "train_net.py"
+
+
+def train(data, *more):
+    return main(["train", "--config-file", "fast", "--dataset", str(data), *TINY_FAST, *more])
+
+
+def read(path):
+    return json.loads(Path(path).read_text())
+
+
+def logged(run):
+    return [json.loads(line) for line in (Path(run) / "metrics.json").read_text().splitlines()]
+
+
+def same_weights(a, b):
+    a, b = (torch.load(f"{run}/model_final.pth")["model"] for run in (a, b))
+    return all(torch.equal(a[name], b[name]) for name in a)
+
+
+def test_a_run_learns_and_fills_its_folder(trained):
+    _, run = trained
+    results = read(run / "results.json")
+    assert results["overall"]["AP50"] > 80
+    assert {name: list(subsets) for name, subsets in results["conditions"].items()} == {
+        "altitude": ["below 40", "40 to 70", "from 70"],
+        "view": ["below -80", "-80 to -40", "from -40"],
+        "weather": ["day", "night"],
+    }
+    assert {"config.yaml", "model_final.pth"} <= {path.name for path in run.iterdir()}
+    assert list(run.glob("events.out.tfevents*"))
+    assert {"nuisance/view/accuracy", "nuisance/view/entropy", "total_loss", "lr"} <= logged(run)[-1].keys()
+
+
+def test_eval_only_reproduces_the_runs_figures_and_leaves_its_files(trained, tmp_path, capsys):
+    data, source = trained
+    run = shutil.copytree(source, tmp_path / "output/fast")
+    before = (run / "results.json").stat().st_mtime_ns
+    assert main(["train", "--config-file", "fast", "--dataset", str(data), "--eval-only"]) == 0
+    assert main(["eval", str(run / "model_final.pth"), "OUTPUT_DIR", "2024"]) == 0
+    assert main(["eval", "--config-file", str(run / "config.yaml"), "MODEL.WEIGHTS", str(run), "OUTPUT_DIR", "b"]) == 0
+    for folder in (run / "eval-data-val", "2024", "b"):
+        assert read(f"{folder}/results.json") == read(run / "results.json")
+    assert (run / "results.json").stat().st_mtime_ns == before
+    table = capsys.readouterr().out
+    assert all(word in table for word in ("coco protocol", "AP70", "images", "weather: night", "overall"))
+
+
+def test_eval_matches_classes_by_name_and_takes_another_split(trained, tmp_path):
+    data, run = trained
+    other = shutil.copytree(data, tmp_path / "other")
+    for path in other.glob("annotations/*.json"):
+        document = read(path)
+        for entry in (*document["annotations"], *document["categories"]):
+            key = "category_id" if "category_id" in entry else "id"
+            entry[key] = 10 - entry[key]
+        write(path, document)
+    (other / "annotations/instances_val.json").rename(other / "annotations/instances_test.json")
+    (other / "val").rename(other / "test")
+    assert main(["eval", str(run), "--dataset", str(other), "--split", "test", "OUTPUT_DIR", "out"]) == 0
+    assert read("out/results.json")["overall"]["classes"] == read(run / "results.json")["overall"]["classes"]
+
+
+@pytest.mark.parametrize("schedule", ["monitor", "replay"])
+def test_a_run_interrupted_in_every_phase_ends_with_the_same_weights(coco, monkeypatch, schedule):
+    more = options("NDFT.RESTART_PERIOD 3 NDFT.MONITOR.MAX_STEPS 2 SOLVER.CHECKPOINT_PERIOD 1", NDFT__SCHEDULE=schedule)
+    assert train(coco, *more, "OUTPUT_DIR", "whole") == 0
+    stops, take_step = [1, 3, 5, 7, 10], NDFTTrainer.take_step
+
+    def interrupted(self, step, batch):
+        take_step(self, step, batch)
+        if stops and self.iter == stops[0]:
+            stops.pop(0)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(NDFTTrainer, "take_step", interrupted)
+    assert [train(coco, *more, "OUTPUT_DIR", "parts", "--resume") for _ in range(6)] == [130] * 5 + [0]
+    assert same_weights("whole", "parts")
+    steps = [line["iteration"] for line in logged("parts")]
+    assert steps == sorted(set(steps))
+
+
+def test_loader_processes_and_scoring_midway_change_nothing(coco):
+    assert train(coco, "OUTPUT_DIR", "a") == 0
+    assert train(coco, "OUTPUT_DIR", "b", "DATALOADER.NUM_WORKERS", "2", "TEST.EVAL_PERIOD", "4") == 0
+    assert same_weights("a", "b")
+    assert any(key.endswith("val/AP50") for line in logged("b") for key in line)
+
+
+def test_a_folder_that_holds_a_run_is_not_overwritten(coco, capsys):
+    assert train(coco) == 0
+    assert train(coco) == 2
+    assert "already holds a run" in capsys.readouterr().err
+    assert train(coco, "--resume", "SOLVER.BASE_LR", "0.5") == 2
+    assert "SOLVER.BASE_LR was" in capsys.readouterr().err
+    shutil.copytree("output/fast", "finished")
+    assert train(coco, "--resume") == 0
+    assert same_weights("output/fast", "finished")
+
+
+def test_names_registered_the_detectron2_way_train(coco):
+    for split in ("train", "val"):
+        register_coco_instances(f"mine_{split}", {}, str(coco / f"annotations/instances_{split}.json"), str(coco / split))
+    names = options("DATASETS.TRAIN mine_train DATASETS.TEST mine_val")
+    assert main(["train", "--config-file", "fast", *TINY_FAST, *names]) == 0
+    assert {entry["category_id"] for entry in read("output/fast/inference/detections.json")} <= {3, 7}
+    assert list(read("output/fast/results.json")["overall"]["classes"]) == ["square", "bar"]
+
+
+def test_a_registered_class_id_out_of_range_is_refused(coco, capsys):
+    box = {"bbox": [0, 0, 9, 9], "bbox_mode": 1, "category_id": 1}
+    DatasetCatalog.register("one_based", lambda: [{"file_name": str(coco / "val/val_0.png"), "annotations": [box]}])
+    MetadataCatalog.get("one_based").thing_classes = ["only"]
+    assert main(["train", "--config-file", "fast", *TINY_FAST, "DATASETS.TRAIN", "one_based"]) == 2
+    assert "category_id 1 is not in 0..0" in capsys.readouterr().err
+
+
+def test_a_missing_val_image_stops_the_run_before_it_trains(tmp_path, capsys):
+    data = make_coco(tmp_path / "data")
+    (data / "val/val_3.png").unlink()
+    assert train(data) == 2
+    assert "val_3.png" in capsys.readouterr().err
+    assert not Path("output").exists()
+
+
+def test_train_net_runs_two_processes_that_score_as_one(coco):
+    command = [sys.executable, TRAIN_NET, "--config-file", "fast", "--dataset", coco, "--num-gpus", "2", *TINY_FAST]
+    more = options("NDFT.SCHEDULE monitor NDFT.MONITOR.MAX_STEPS 2 SOLVER.IMS_PER_PASS 1")
+    done = subprocess.run([*command, *more], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr
+    assert len(torch.load("output/fast/model_last.pth")["trainer"]["heads"]["memories_by_rank"]) == 2
+    assert main(["eval", "output/fast", "OUTPUT_DIR", "single"]) == 0
+    single, parallel = (read(f"{run}/results.json")["overall"] for run in ("single", "output/fast"))
+    assert (single["AP"], single["images"]) == (pytest.approx(parallel["AP"], abs=0.01), parallel["images"])
+
+
+@pytest.mark.parametrize("command", [[TRAIN_NET], ["-m", "ndft.cli"], ["-m", "ndft.cli", "predict"]])
+def test_help_answers_without_torch(command):
+    done = subprocess.run([sys.executable, "-X", "importtime", *command, "--help"], capture_output=True, text=True)
+    assert done.returncode == 0 and "usage" in done.stdout
+    assert " torch\n" not in done.stderr

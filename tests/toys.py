@@ -1,0 +1,140 @@
+"""Small synthetic datasets in each layout, and options that make a model tiny."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real datasets are not here")
+
+
+def options(text="", **pairs):
+    """`options("A 1", MODEL__WEIGHTS="")` is ["A", "1", "MODEL.WEIGHTS", ""]."""
+    return text.split() + [part for key, value in pairs.items() for part in (key.replace("__", "."), str(value))]
+
+
+TINY_FAST = options(
+    "MODEL.TIMM.NAME test_resnet MODEL.FPN.OUT_CHANNELS 16 MODEL.ROI_BOX_HEAD.FC_DIM 32 MODEL.DEVICE cpu "
+    "MODEL.RPN.PRE_NMS_TOPK_TEST 50 MODEL.RPN.POST_NMS_TOPK_TEST 30 INPUT.SCALE 1 SOLVER.PRECISION fp32 "
+    "SOLVER.IMS_PER_BATCH 4 SOLVER.MAX_ITER 8 SOLVER.WARMUP_ITERS 2 NDFT.HEAD.WIDTH 32 NDFT.HEAD_STEPS 2",
+    MODEL__WEIGHTS="",
+)
+TINY_PAPER = options(
+    "INPUT.MIN_SIZE_TRAIN 64 INPUT.MIN_SIZE_TEST 64 MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE 4 MODEL.DEVICE cpu "
+    "MODEL.RPN.POST_NMS_TOPK_TEST 6 SOLVER.IMS_PER_BATCH 2 SOLVER.MAX_ITER 2 SOLVER.PRECISION fp32 "
+    "NDFT.HEAD.WIDTH 32 NDFT.MONITOR.MAX_STEPS 2",
+    MODEL__WEIGHTS="",
+)
+NARROW_RESNET = options(
+    "MODEL.RESNETS.DEPTH 50 MODEL.RESNETS.WIDTH_PER_GROUP 4 MODEL.RESNETS.RES2_OUT_CHANNELS 16 "
+    "MODEL.RESNETS.STEM_OUT_CHANNELS 8"
+)
+
+
+def scene(rng, size=(96, 64), night=False):
+    """Noise, a red square (class 0) on the left and a green bar (class 1) on the right. Night is less blue."""
+    width, height = size
+    pixels = rng.normal(90, 12, (height, width, 3))
+    boxes = []
+    for label, (w, h) in enumerate([(rng.integers(12, 18),) * 2, (rng.integers(20, 28), rng.integers(10, 14))]):
+        x, y = rng.integers(width // 2 - w) + label * width // 2, rng.integers(height - h)
+        pixels[y : y + h, x : x + w, label] += 120
+        boxes.append((label, [int(x), int(y), int(w), int(h)]))
+    pixels[..., 2] += rng.normal(-12 if night else 12, 4)
+    return pixels.clip(0, 255).astype(np.uint8), boxes
+
+
+def save(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path)
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
+    return path
+
+
+def make_coco(root, train=12, val=6, conditions=True):
+    """Category ids 3 and 7. Odd frames are night; altitude and pitch cycle through three values."""
+    rng = np.random.default_rng(0)
+    rows = ["file,group,altitude_m,pitch_deg,light"]
+    for split, count in (("train", train), ("val", val)):
+        images, annotations = [], []
+        for index in range(count):
+            pixels, boxes = scene(rng, night=index % 2)
+            name = f"{split}_{index}.png"
+            save(root / split / name, pixels)
+            images.append({"id": 100 + index, "file_name": name, "width": 96, "height": 64})
+            for label, box in boxes:
+                entry = {"image_id": 100 + index, "category_id": (3, 7)[label], "bbox": box, "area": box[2] * box[3]}
+                annotations.append(entry | {"id": len(annotations) + 1, "iscrowd": 0})
+            altitude, pitch, light = (20, 50, 90)[index % 3], (-30, -60, -90)[index // 2 % 3], ("day", "night")[index % 2]
+            rows.append(f"{split}/{name},{split}{index // 3},{altitude},{pitch},{light}")
+        categories = [{"id": 3, "name": "square"}, {"id": 7, "name": "bar"}]
+        document = {"images": images, "annotations": annotations, "categories": categories}
+        write(root / "annotations" / f"instances_{split}.json", document)
+    if conditions:
+        write(root / "conditions.csv", "\n".join(rows) + "\n")
+    return root
+
+
+UAVDT_SEQUENCES = {
+    "train/M0101": "1,0,0,1,0,0,1,0,0,0",
+    "train/M0201": "0,1,0,0,0,1,0,0,1,0",
+    "train/M0202": "0,0,1,0,1,0,1,1,0,0",  # fog, and two views
+    "test/M0701 ": "1,0,0,0,1,0,1,1,0,0",
+}
+
+
+def make_uavdt(root):
+    rng = np.random.default_rng(0)
+    for place, flags in UAVDT_SEQUENCES.items():
+        name = place.split("/")[1].strip()
+        write(root / "M_attr" / f"{place}_attr.txt", flags + "\n")
+        rows = []
+        for frame in (3, 1, 2):
+            pixels, boxes = scene(rng)
+            save(root / "UAV-benchmark-M" / name / f"img{frame:06}.jpg", pixels)
+            rows += [f"{frame},{label + 1},{','.join(map(str, box))},1,1,{label + 1}" for label, box in boxes]
+        save(root / "UAV-benchmark-M" / name / "img000004.jpg", pixels)  # past the last label
+        write(root / "GT" / f"{name}_gt_whole.txt", "\n".join(rows) + "\n")
+        write(root / "GT" / f"{name}_gt_ignore.txt", "2,9,0,0,10,10,1,-1,-1\n" if name == "M0101" else "")
+    return root
+
+
+def make_visdrone(root, conditions=True):
+    rng = np.random.default_rng(0)
+    rows = ["file,altitude_m,pitch_deg,light"]
+    for split in ("train", "val"):
+        folder = root / f"VisDrone2019-DET-{split}"
+        for index in range(4):
+            pixels, boxes = scene(rng)
+            stem = f"{index // 2:07}_0000{index}_d_{split}"
+            save(folder / "images" / f"{stem}.jpg", pixels)
+            lines = [f"{','.join(map(str, box))},1,{(1, 4)[label]},0,0," for label, box in boxes]
+            write(folder / "annotations" / f"{stem}.txt", "\n".join([*lines, "0,0,5,5,0,0,0,0", "9,9,5,5,0,11,0,0"]))
+            rows.append(f"{stem}.jpg,{(20, 90)[index % 2]},{(-30, -90)[index % 2]},{('day', 'night')[index % 2]}")
+    if conditions:
+        write(root / "conditions.csv", "\n".join(rows))
+    return root
+
+
+def make_hit_uav(root):
+    rng = np.random.default_rng(0)
+    names = ["Person", "Car", "Bicycle", "OtherVehicle", "DontCare"]
+    for split in ("train", "val"):
+        images, annotations = [], []
+        for index, conditions in enumerate(["0_60_30", "1_90_50", "0_120_90", "1_80_70"]):
+            pixels, boxes = scene(rng)
+            name = f"{conditions}_0_{index:05}.jpg"
+            save(root / split / name, pixels.max(axis=2))
+            images.append({"id": index, "filename": name, "width": 96, "height": 64, "date_captured": f"2021011{index}"})
+            for label, box in [*boxes, (4, [0, 0, 6, 6])]:
+                annotations.append({"id": len(annotations), "image_id": index, "category_id": label, "bbox": box})
+        categories = [{"id": index, "name": name} for index, name in enumerate(names)]
+        write(root / "annotations" / f"{split}.json", {"images": images, "annotation": annotations, "categories": categories})
+    return root

@@ -1,0 +1,123 @@
+"""conditions.csv: a `file` column (an image or a folder), optionally `group`, and one column a value."""
+
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from vantage.data.dataset import Record
+from vantage.data.names import FrameIndex
+from vantage.errors import InputError, abridge
+from vantage.files import write_text
+from vantage.tables import Table, is_number, read_table, write_table
+
+FILE_NAME = "conditions.csv"
+ESTIMATED = "estimated"  # names the row's columns whose values `vantage label` estimated
+
+_FILE_COLUMNS = ("file", "file_name", "filename")
+_UNITS = {"altitude_m": ("m",), "pitch_deg": ("°", "deg")}
+_LIGHTS = {"day": "day", "daylight": "day", "night": "night", "twilight": None, "dusk": None, "dawn": None}
+_MOSTLY = 0.9
+_IMAGE_DEPTH = 1 << 30
+
+
+@dataclass(frozen=True)
+class Row:
+    """`values` holds the known cells, `group` and `estimated` among them."""
+
+    file: str
+    values: dict[str, Any]
+    line: int = 0
+
+
+def find_file(root: Path) -> Path:
+    return next(root.glob(FILE_NAME, case_sensitive=False), root / FILE_NAME)
+
+
+def column_key(name: str) -> str:
+    """`Altitude (m)` is `altitude_m`."""
+    return re.sub(r"\W+", "_", name.casefold()).strip("_")
+
+
+def read_conditions(path: Path) -> list[Row]:
+    table = read_table(path, lambda names: any(column_key(name) in _FILE_COLUMNS for name in names), "a `file` column")
+    table = replace(table, columns=[column_key(name) for name in table.columns])
+    named = [column for column in table.columns if column]
+    if repeated := {column for column in named if named.count(column) > 1}:
+        raise InputError(f"{path}: the header has {abridge(sorted(repeated))} more than once.")
+    key = next(column for column in _FILE_COLUMNS if column in named)
+    columns = {column: _values(table, column) for column in named if column != key}
+    rows = []
+    for index, file in enumerate(table.texts(key)):
+        values = {column: cells[index] for column, cells in columns.items() if cells[index] is not None}
+        if file:
+            rows.append(Row(file, values, table.lines[index]))
+        elif values:
+            table.refuse(index, "the row names no file")
+    return rows
+
+
+def write_conditions(path: Path, rows: Sequence[Row], columns: Sequence[str] = ()) -> None:
+    """Write the rows under `columns` and any others that they have."""
+    columns = list(dict.fromkeys([*columns, *(column for row in rows for column in row.values)]))
+    text = io.StringIO()
+    write_table(text, ["file", *columns], ([row.file, *map(row.values.get, columns)] for row in rows))
+    write_text(path, text.getvalue())
+
+
+def apply_conditions(path: Path, records: Sequence[Record]) -> list[str]:
+    """Give the records the file's values, and return warnings.
+
+    An image's row beats its folder's, a folder's beats its parent's, and all beat an estimate.
+    """
+    rows = read_conditions(path)
+    index = FrameIndex([record["file_name"] for record in records], str(path.parent))
+    chosen: dict[tuple[int, str], tuple[tuple[bool, int], Row]] = {}
+    unmatched = []
+    for row in rows:
+        frames = index.images(row.file)
+        if len(frames) > 1 and not index.are_copies(frames):
+            found = abridge((records[frame]["file_name"] for frame in frames), 2)
+            raise InputError(f"{path}, line {row.line}: '{row.file}' could be {found}. Add its folder.")
+        matches = [(_IMAGE_DEPTH, frames)] if frames else index.folder(row.file)
+        if not matches:
+            unmatched.append(f"line {row.line} ('{row.file}')")
+        estimated = row.values.get(ESTIMATED, "").split()
+        for depth, frames in matches:
+            for column, value in row.values.items():
+                rank = column not in estimated, depth
+                for frame in frames if column != ESTIMATED else ():
+                    best, other = chosen.setdefault((frame, column), (rank, row))
+                    if rank == best and other.values[column] != value:
+                        raise InputError(f"{path}, line {row.line}: {column} of '{row.file}' contradicts line {other.line}.")
+                    if rank > best:
+                        chosen[frame, column] = rank, row
+    if rows and len(unmatched) == len(rows):
+        raise InputError(f"{path}: no row matches an image of the dataset: {abridge(unmatched, 3)}.")
+
+    for (frame, column), ((is_given, _), row) in chosen.items():
+        record = records[frame]
+        if column == "group":
+            record["group"] = row.values[column]
+        elif is_given or column not in record["conditions"]:
+            record["conditions"][column] = row.values[column]
+            if not is_given:
+                record.setdefault(ESTIMATED, []).append(column)
+    return [f"{path}: rows that match no image: {abridge(unmatched, 20)}."] if unmatched else []
+
+
+def _values(table: Table, column: str) -> Sequence[Any]:
+    if column in _UNITS:
+        return table.numbers(column, _UNITS[column])
+    texts = table.texts(column)
+    if column == "light":
+        for row, text in enumerate(texts):
+            if text and text.casefold() not in _LIGHTS:
+                table.refuse(row, f"light is '{text}', but must be day, night or empty")
+        return [text and _LIGHTS[text.casefold()] for text in texts]
+    known = [text for text in texts if text]
+    # A stray word among numbers is a slip, which `numbers` names. Codes such as 007 stay text.
+    is_numeric = sum(map(is_number, known)) >= _MOSTLY * len(known) and not any(re.match(r"0\d", text) for text in known)
+    return table.numbers(column) if is_numeric and column not in ("group", ESTIMATED) else texts

@@ -1,0 +1,139 @@
+"""CSV files as people and spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NoReturn
+
+from vantage.errors import InputError
+from vantage.files import read_text
+
+_BLANKS = frozenset({"", "-", "?", "n/a", "#n/a", "na", "nan", "null", "unknown"})
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_MAX_TITLE_LINES = 50
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '\u00a0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text cells under lower-case column names.
+
+    Attributes:
+        lines: each row's line in the file.
+    """
+
+    path: Path
+    columns: list[str]
+    rows: list[list[str]]
+    lines: list[int]
+    delimiter: str
+
+    def texts(self, column: str) -> list[str | None]:
+        """A column's cells; None where one is empty or says "n/a"."""
+        index = self.columns.index(column)
+        cells = (row[index].strip() if index < len(row) else "" for row in self.rows)
+        return [None if cell.casefold() in _BLANKS else _unguard(cell) for cell in cells]
+
+    def numbers(self, column: str, units: Sequence[str] = ()) -> list[float | None]:
+        """A column's numbers, with a decimal point or a decimal comma, and optionally one of those units."""
+        cells = [cell and _without_unit(cell, units) for cell in self.texts(column)]
+        mark = _decimal_mark(cells) or ("," if self.delimiter == ";" and any("," in c for c in cells if c) else None)
+        numbers: list[float | None] = []
+        for row, cell in enumerate(cells):
+            if cell is None:
+                numbers.append(None)
+                continue
+            if not is_number(cell):
+                self.refuse(row, f"{column} is '{cell}', which is not a number")
+            if mark is None and "," in cell and _EITHER.fullmatch(cell):
+                self.refuse(row, f"{column} is '{cell}'. Write it as {cell.replace(',', '')} or {cell.replace(',', '.')}")
+            grouped = _GROUPED.fullmatch(cell)
+            digits = cell.replace(grouped[1], "") if grouped and grouped[1] != (mark or ".") else cell
+            if digits.count(".") + digits.count(",") > 1 or not math.isfinite(number := float(digits.replace(",", "."))):
+                self.refuse(row, f"{column} is '{cell}', which is not a number")
+            numbers.append(number)
+        return numbers
+
+    def refuse(self, row: int, cause: str) -> NoReturn:
+        raise InputError(f"{self.path}, line {self.lines[row]}: {cause}.")
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str) -> Table:
+    """Read a file that may have titles above its header, empty rows, and commas, semicolons or tabs.
+
+    Args:
+        is_header: recognises the header by its lower-case names.
+        expected: describes that header, for the error message.
+    """
+    lines = io.StringIO(read_text(path).replace("\0", "")).readlines()
+    for start, line in enumerate(lines[:_MAX_TITLE_LINES]):
+        for delimiter in sorted(",;\t|", key=line.count, reverse=True):
+            try:
+                names = [_column_name(cell) for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+            except csv.Error:
+                continue
+            if is_header(names):
+                return _read_body(path, lines, start + 1, names, delimiter)
+    raise InputError(f"{path}: found no header row with {expected}.")
+
+
+def write_table(file: IO[str], columns: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
+    """Write plain CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(_cell, columns))
+    writer.writerows(map(_cell, row) for row in rows)
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text) or _GROUPED.fullmatch(text))
+
+
+def _read_body(path: Path, lines: list[str], first: int, names: list[str], delimiter: str) -> Table:
+    table = Table(path, names, [], [], delimiter)
+    reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            # Files that were joined end to end repeat their header.
+            is_header = all(_column_name(cell) == name for cell, name in zip(row, names, strict=False))
+            if "".join(row).strip() and not is_header:
+                table.rows.append(row)
+                table.lines.append(first + reader.line_num)
+                if "".join(row[len(names) :]).strip():
+                    table.refuse(-1, f"{len(row)} cells under {len(names)} columns. Is a '{delimiter}' inside a value?")
+    except csv.Error as error:
+        raise InputError(f"{path}, line {first + reader.line_num}: {error}.") from None
+    return table
+
+
+def _column_name(cell: str) -> str:
+    return " ".join(_unguard(cell.strip()).casefold().split())
+
+
+def _without_unit(cell: str, units: Sequence[str]) -> str:
+    cell = cell.replace("\u2212", "-")
+    unit = next((unit for unit in units if cell.casefold().endswith(unit)), "")
+    return cell[: len(cell) - len(unit)].strip()
+
+
+def _decimal_mark(cells: Sequence[str | None]) -> str | None:
+    """The column's decimal mark, from the first cell that cannot be read both ways as 1,234 can."""
+    for cell in cells:
+        if cell and not _EITHER.fullmatch(cell) and (marks := re.findall(r"[.,]", cell)):
+            return str(marks[-1]) if cell.count(marks[-1]) == 1 else ".,".replace(marks[-1], "")
+    return None
+
+
+def _cell(value: str | float | None) -> str:
+    if isinstance(value, str):
+        return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
+    return "" if value is None or value != value else f"{value + 0:.10g}"
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
