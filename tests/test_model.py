@@ -50,7 +50,9 @@ def test_proposals_in_an_ignore_region_are_neither_object_nor_background(prepare
 def test_frames_without_objects_train(prepare, preset, base, rows):
     model = prepare(preset=preset, base=base).model
     with EventStorage():
-        losses = model([{"image": torch.rand(3, 64, w), "instances": targets()[rows], "nuisances": [0, -1, 1]} for w in (128, 64)])
+        losses = model(
+            [{"image": torch.rand(3, 64, w), "instances": targets()[rows], "nuisances": [0, -1, 1]} for w in (128, 64)]
+        )
     sum(losses.values()).backward()
     assert all(loss.isfinite() and loss >= 0 for loss in losses.values())
 

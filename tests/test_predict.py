@@ -67,7 +67,10 @@ def test_a_second_job_does_not_take_the_firsts_drawings_as_input(trained):
 
 def test_boxes_are_drawn_where_they_are_and_class_names_stay_text():
     found = Instances(
-        (200, 300), pred_boxes=Boxes(torch.tensor([[150, 100, 250, 180]])), scores=torch.ones(1), pred_classes=torch.tensor([0])
+        (200, 300),
+        pred_boxes=Boxes(torch.tensor([[150, 100, 250, 180]])),
+        scores=torch.ones(1),
+        pred_classes=torch.tensor([0]),
     )
     drawn = draw(np.zeros((200, 300, 3), np.uint8), found, [r"$\notacommand$"])
     assert drawn[150, 249:251].max() > 60 and drawn[150, 200].max() == 0

@@ -117,7 +117,9 @@ def test_a_folder_that_holds_a_run_is_not_overwritten(coco, capsys):
 
 def test_names_registered_the_detectron2_way_train(coco):
     for split in ("train", "val"):
-        register_coco_instances(f"mine_{split}", {}, str(coco / f"annotations/instances_{split}.json"), str(coco / split))
+        register_coco_instances(
+            f"mine_{split}", {}, str(coco / f"annotations/instances_{split}.json"), str(coco / split)
+        )
     names = options("DATASETS.TRAIN mine_train DATASETS.TEST mine_val")
     assert main(["train", "--config-file", "fast", *TINY_FAST, *names]) == 0
     assert {entry["category_id"] for entry in read("output/fast/inference/detections.json")} <= {3, 7}
@@ -152,7 +154,9 @@ def test_train_net_runs_two_processes_that_score_as_one(coco):
     assert (single["AP"], single["images"]) == (pytest.approx(parallel["AP"], abs=0.01), parallel["images"])
 
 
-@pytest.mark.parametrize("command", [[TRAIN_NET], ["-m", "ndft.cli"], ["-m", "ndft.cli", "predict"]])
+@pytest.mark.parametrize(
+    "command", [[TRAIN_NET], ["-m", "ndft.cli"], ["-m", "ndft.cli", "predict"], ["-m", "vantage.cli"]]
+)
 def test_help_answers_without_torch(command):
     done = subprocess.run([sys.executable, "-X", "importtime", *command, "--help"], capture_output=True, text=True)
     assert done.returncode == 0 and "usage" in done.stdout

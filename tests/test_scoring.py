@@ -102,7 +102,10 @@ def test_uavdt_drops_only_detections_strictly_inside_one_region(box, ap):
 
 
 def test_uavdt_keeps_ground_truth_inside_regions_and_in_frames_without_detections():
-    records = [frame((0, OBJECT), (0, [110, 110, 10, 10]), regions=[[100, 100, 50, 50]]), frame((0, OBJECT), (0, OBJECT))]
+    records = [
+        frame((0, OBJECT), (0, [110, 110, 10, 10]), regions=[[100, 100, 50, 50]]),
+        frame((0, OBJECT), (0, OBJECT)),
+    ]
     assert overall("uavdt", records, HIT, [0, 0, 110, 110, 10, 10, 0.9])["AP70"] == 25
 
 
@@ -143,14 +146,18 @@ def test_visdrones_cap_is_for_all_classes_together():
 )
 def test_visdrone_drops_boxes_that_the_mask_half_covers(regions, dropped):
     box = [100, 100, 10, 10]
-    assert overall("visdrone", [frame((0, OBJECT), regions=regions)], HIT, [0, 0, *box, 0.9])["AP"] == (100 if dropped else 50)
+    assert overall("visdrone", [frame((0, OBJECT), regions=regions)], HIT, [0, 0, *box, 0.9])["AP"] == (
+        100 if dropped else 50
+    )
     assert overall("visdrone", [frame((0, OBJECT), (0, box), regions=regions)], HIT)["AP"] == (100 if dropped else 50)
 
 
 def test_a_visdrone_crowd_excuses_only_its_own_class():
     inside = [[0, 0, 110, 110, 10, 10, 0.9]] * 2
     assert overall("visdrone", [frame((0, OBJECT), crowds=[(0, [100, 100, 50, 50])])], HIT, *inside)["AP"] == 100
-    assert overall("visdrone", [frame((0, OBJECT), crowds=[(1, [100, 100, 50, 50])])], HIT, *inside)["AP"] == pytest.approx(100 / 3)
+    assert overall("visdrone", [frame((0, OBJECT), crowds=[(1, [100, 100, 50, 50])])], HIT, *inside)[
+        "AP"
+    ] == pytest.approx(100 / 3)
 
 
 def test_visdrone_weights_a_class_by_the_images_that_hold_it():
@@ -183,7 +190,9 @@ def test_the_evaluator_scores_300_perfect_boxes_of_a_registered_dataset_from_fre
         DatasetCatalog.register("perfect", lambda record=record: [record])
         MetadataCatalog.get("perfect").thing_classes = ["thing"]
         evaluator = ConditionEvaluator("perfect", output_dir="out")
-        found = Instances((10, 6000), pred_boxes=Boxes(torch.tensor(corners)), scores=torch.ones(300), pred_classes=torch.zeros(300))
+        found = Instances(
+            (10, 6000), pred_boxes=Boxes(torch.tensor(corners)), scores=torch.ones(300), pred_classes=torch.zeros(300)
+        )
         evaluator.process([record], [{"instances": found}])
         results = evaluator.evaluate()
         assert isinstance(evaluator, COCOEvaluator)

@@ -41,7 +41,9 @@ def test_phases_follow_algorithm_1():
 @pytest.mark.parametrize("objective", ["entropy", "reversal", "auxiliary"])
 @pytest.mark.parametrize("schedule", ["monitor", "replay"])
 def test_each_step_leaves_the_other_side_bit_identical(prepare, schedule, objective):
-    trainer = prepare("NDFT.RESTART_PERIOD 3 NDFT.MONITOR.MAX_STEPS 2", NDFT__SCHEDULE=schedule, NDFT__OBJECTIVE=objective)
+    trainer = prepare(
+        "NDFT.RESTART_PERIOD 3 NDFT.MONITOR.MAX_STEPS 2", NDFT__SCHEDULE=schedule, NDFT__OBJECTIVE=objective
+    )
     changes = set()
 
     def watch(owner, name):
@@ -71,7 +73,9 @@ def test_gamma_zero_gives_the_plain_detectors_gradients_at_every_step(prepare):
     def gradients(trainer):
         seen = []
         trainer.optimizer.register_step_pre_hook(
-            lambda *_: seen.append({n: p.grad.clone() for n, p in trainer.model.named_parameters() if p.grad is not None})
+            lambda *_: seen.append(
+                {n: p.grad.clone() for n, p in trainer.model.named_parameters() if p.grad is not None}
+            )
         )
         trainer.train()
         return seen
@@ -151,7 +155,9 @@ def probe_accuracy(trainer):
         features = pyramid_pool(model.backbone(images.tensor)["p4"], [2, 1]).flatten(1).double()
     features = torch.cat([(features - features.mean(0)) / features.std(0), torch.ones(600, 1)], dim=1)
     fitted, tested = features[:400], features[400:]
-    weights = torch.linalg.solve(fitted.T @ fitted + torch.eye(fitted.shape[1]), fitted.T @ (2.0 * night[:400] - 1).double())
+    weights = torch.linalg.solve(
+        fitted.T @ fitted + torch.eye(fitted.shape[1]), fitted.T @ (2.0 * night[:400] - 1).double()
+    )
     return ((tested @ weights > 0) == night[400:]).float().mean().item()
 
 

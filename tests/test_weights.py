@@ -59,7 +59,9 @@ def test_a_stock_checkpoint_starts_the_detector_with_new_class_layers(prepare, t
 
     trainer = prepare(preset="A+V+W", base=PAPER, MODEL__WEIGHTS=f"stock.{form}")
     ours = trainer.model.state_dict()
-    differing = {name.rsplit(".", 2)[1] for name, tensor in stock.state_dict().items() if not torch.equal(ours[name], tensor)}
+    differing = {
+        name.rsplit(".", 2)[1] for name, tensor in stock.state_dict().items() if not torch.equal(ours[name], tensor)
+    }
     assert differing == {"cls_score", "bbox_pred"}
     assert trainer.cfg.INPUT.FORMAT == "BGR"
 
@@ -172,4 +174,6 @@ def test_transfer_changes_only_the_class_and_box_layers(prepare, trained):
     trainer.train()
     before = read_checkpoint(run).weights
     changed = {name for name, tensor in NDFT().weights(trainer.model).items() if not torch.equal(before[name], tensor)}
-    assert changed == {f"roi_heads.box_predictor.{layer}.{part}" for layer in ("cls_score", "bbox_pred") for part in ("weight", "bias")}
+    assert changed == {
+        f"roi_heads.box_predictor.{layer}.{part}" for layer in ("cls_score", "bbox_pred") for part in ("weight", "bias")
+    }

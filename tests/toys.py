@@ -72,7 +72,11 @@ def make_coco(root, train=12, val=6, conditions=True):
             for label, box in boxes:
                 entry = {"image_id": 100 + index, "category_id": (3, 7)[label], "bbox": box, "area": box[2] * box[3]}
                 annotations.append(entry | {"id": len(annotations) + 1, "iscrowd": 0})
-            altitude, pitch, light = (20, 50, 90)[index % 3], (-30, -60, -90)[index // 2 % 3], ("day", "night")[index % 2]
+            altitude, pitch, light = (
+                (20, 50, 90)[index % 3],
+                (-30, -60, -90)[index // 3 % 3],
+                ("day", "night")[index % 2],
+            )
             rows.append(f"{split}/{name},{split}{index // 3},{altitude},{pitch},{light}")
         categories = [{"id": 3, "name": "square"}, {"id": 7, "name": "bar"}]
         document = {"images": images, "annotations": annotations, "categories": categories}
@@ -132,9 +136,27 @@ def make_hit_uav(root):
             pixels, boxes = scene(rng)
             name = f"{conditions}_0_{index:05}.jpg"
             save(root / split / name, pixels.max(axis=2))
-            images.append({"id": index, "filename": name, "width": 96, "height": 64, "date_captured": f"2021011{index}"})
+            images.append(
+                {"id": index, "filename": name, "width": 96, "height": 64, "date_captured": f"2021011{index}"}
+            )
             for label, box in [*boxes, (4, [0, 0, 6, 6])]:
                 annotations.append({"id": len(annotations), "image_id": index, "category_id": label, "bbox": box})
         categories = [{"id": index, "name": name} for index, name in enumerate(names)]
-        write(root / "annotations" / f"{split}.json", {"images": images, "annotation": annotations, "categories": categories})
+        write(
+            root / "annotations" / f"{split}.json",
+            {"images": images, "annotation": annotations, "categories": categories},
+        )
     return root
+
+
+def make_photo(path, height="+55.20", pitch="-74.50", clock="2025:06:14 12:10:05", place=(48.5, 9.5), size=(96, 64)):
+    """A JPEG with DJI's tags."""
+    exif = Image.Exif()
+    exif.get_ifd(0x8769).update({0x9003: clock, 0xA431: "SERIAL123"})
+    latitude, longitude = ((float(abs(degrees)), 0.0, 0.0) for degrees in place)
+    exif.get_ifd(0x8825).update({1: "NS"[place[0] < 0], 2: latitude, 3: "EW"[place[1] < 0], 4: longitude})
+    relative = f'drone-dji:RelativeAltitude="{height}"' if height else ""
+    xmp = f'<rdf:Description drone-dji:AbsoluteAltitude="+506.20" {relative} drone-dji:GimbalPitchDegree="{pitch}"/>'
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", size).save(path, exif=exif, xmp=xmp.encode())
+    return path

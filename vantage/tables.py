@@ -26,6 +26,7 @@ class Table:
 
     Attributes:
         lines: each row's line in the file.
+        above: the file's text down to the end of the header, without the line break.
     """
 
     path: Path
@@ -33,6 +34,7 @@ class Table:
     rows: list[list[str]]
     lines: list[int]
     delimiter: str
+    above: str
 
     def texts(self, column: str) -> list[str | None]:
         """A column's cells; None where one is empty or says "n/a"."""
@@ -40,28 +42,30 @@ class Table:
         cells = (row[index].strip() if index < len(row) else "" for row in self.rows)
         return [None if cell.casefold() in _BLANKS else _unguard(cell) for cell in cells]
 
-    def numbers(self, column: str, units: Sequence[str] = ()) -> list[float | None]:
-        """A column's numbers, with a decimal point or a decimal comma, and optionally one of those units."""
+    def numbers(
+        self, column: str, units: Sequence[str] = (), *, whole: bool = False, secret: bool = False
+    ) -> list[float | None]:
+        """A column's numbers, with a decimal point or a decimal comma, and optionally one of those units.
+
+        Args:
+            whole: the column counts something, so 1,200 and 1.200 are twelve hundred.
+            secret: never quote a cell in a message.
+        """
         cells = [cell and _without_unit(cell, units) for cell in self.texts(column)]
-        mark = _decimal_mark(cells) or ("," if self.delimiter == ";" and any("," in c for c in cells if c) else None)
+        mark = _decimal_mark(cells) or ("" if whole else None)
         numbers: list[float | None] = []
         for row, cell in enumerate(cells):
-            if cell is None:
-                numbers.append(None)
-                continue
-            if not is_number(cell):
-                self.refuse(row, f"{column} is '{cell}', which is not a number")
-            if mark is None and "," in cell and _EITHER.fullmatch(cell):
-                self.refuse(row, f"{column} is '{cell}'. Write it as {cell.replace(',', '')} or {cell.replace(',', '.')}")
-            grouped = _GROUPED.fullmatch(cell)
-            digits = cell.replace(grouped[1], "") if grouped and grouped[1] != (mark or ".") else cell
-            if digits.count(".") + digits.count(",") > 1 or not math.isfinite(number := float(digits.replace(",", "."))):
-                self.refuse(row, f"{column} is '{cell}', which is not a number")
+            shown = column if secret else f"{column} '{cell}'"
+            if cell and mark is None and "," in cell and self.delimiter != ";" and _EITHER.fullmatch(cell):
+                self.refuse(row, f"the comma in {shown} could mark decimals or thousands. Use a decimal point")
+            number = None if cell is None else _number(cell, mark)
+            if number is not None and not math.isfinite(number):
+                self.refuse(row, f"{shown} is not a number")
             numbers.append(number)
         return numbers
 
     def refuse(self, row: int, cause: str) -> NoReturn:
-        raise InputError(f"{self.path}, line {self.lines[row]}: {cause}.")
+        raise InputError(f"{self.path}, line {self.lines[row]}: {cause}." if self.above else f"{self.path}: {cause}.")
 
 
 def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str) -> Table:
@@ -75,7 +79,9 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str
     for start, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for delimiter in sorted(",;\t|", key=line.count, reverse=True):
             try:
-                names = [_column_name(cell) for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+                names = [
+                    _column_name(cell) for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                ]
             except csv.Error:
                 continue
             if is_header(names):
@@ -83,11 +89,10 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str
     raise InputError(f"{path}: found no header row with {expected}.")
 
 
-def write_table(file: IO[str], columns: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
-    """Write plain CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(_cell, columns))
-    writer.writerows(map(_cell, row) for row in rows)
+def write_rows(file: IO[str], rows: Iterable[Sequence[str | float | None]], delimiter: str = ",") -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Semicolons go with decimal commas."""
+    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+    writer.writerows([_cell(value, "," if delimiter == ";" else ".") for value in row] for row in rows)
 
 
 def is_number(text: str) -> bool:
@@ -95,7 +100,7 @@ def is_number(text: str) -> bool:
 
 
 def _read_body(path: Path, lines: list[str], first: int, names: list[str], delimiter: str) -> Table:
-    table = Table(path, names, [], [], delimiter)
+    table = Table(path, names, [], [], delimiter, "".join(lines[:first]).rstrip("\n"))
     reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
@@ -121,6 +126,13 @@ def _without_unit(cell: str, units: Sequence[str]) -> str:
     return cell[: len(cell) - len(unit)].strip()
 
 
+def _number(cell: str, mark: str | None) -> float:
+    """NaN if it is none. In 1,234 the comma separates thousands only if the column's decimal mark is another."""
+    if (grouped := _GROUPED.fullmatch(cell)) and (mark not in (None, grouped[1]) or not _EITHER.fullmatch(cell)):
+        cell = cell.replace(grouped[1], "")
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else math.nan
+
+
 def _decimal_mark(cells: Sequence[str | None]) -> str | None:
     """The column's decimal mark, from the first cell that cannot be read both ways as 1,234 can."""
     for cell in cells:
@@ -129,10 +141,11 @@ def _decimal_mark(cells: Sequence[str | None]) -> str | None:
     return None
 
 
-def _cell(value: str | float | None) -> str:
+def _cell(value: str | float | None, mark: str) -> str:
     if isinstance(value, str):
-        return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
-    return "" if value is None or value != value else f"{value + 0:.10g}"
+        return f"'{value}" if value.startswith(_FORMULA_STARTS) and not is_number(value) else value
+    text = "" if value is None else f"{value + 0:.10g}"
+    return text.replace(".", mark)
 
 
 def _unguard(cell: str) -> str:

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import sys
 import time
 import warnings
@@ -32,7 +33,7 @@ class _Handler(logging.Handler):
     """Writes above a live progress bar instead of through it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         _stderr.print(prefix + record.getMessage())
 
 
@@ -70,6 +71,9 @@ def run_command(command: Callable[[], int | None]) -> int:
         if error.name != "detectron2":
             raise
         return _fail(_NO_DETECTRON2, 2)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except (InputError, OSError) as error:
         return _fail(str(error), 2)
     except DivergedError as error:
@@ -127,7 +131,8 @@ class Progress:
         self._done += 1
         now = time.monotonic()
         left = (now - self._started) / (self._done - self._done_at_start) * max(self._total - self._done, 0)
-        line = f"{self._description} {self._done}/{self._total}, {timedelta(seconds=round(left))} left  {detail}"
+        rest = f"/{self._total}, {timedelta(seconds=round(left))} left" if self._total else ""
+        line = f"{self._description} {self._done}{rest}  {detail}"
         self._bar.update(self._task, completed=self._done, description=line)
         if self._bar.disable and now - self._logged >= _LOG_PERIOD_S:
             self._logged = now

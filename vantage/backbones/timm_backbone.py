@@ -76,7 +76,8 @@ def _create(name: str, **options: Any) -> Any:
     arguments = inspect.signature(type(timm.create_model(name))).parameters
     for argument, value in (("dynamic_img_size", True), ("strict_img_size", False)):
         if argument in arguments:
-            return timm.create_model(name, features_only=True, **options | {argument: value})
+            options[argument] = value
+            return timm.create_model(name, features_only=True, **options)
     raise InputError(f"MODEL.TIMM.NAME: {name} takes images of one size only, which a detector cannot give it.")
 
 

@@ -4,18 +4,19 @@ A name in DATASETS.TRAIN or DATASETS.TEST is one that the user registered, `FOLD
 benchmark's `<name>_<split>` under $DETECTRON2_DATASETS.
 """
 
-import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 
-from vantage.data.dataset import Dataset, Record
+from vantage.data.dataset import Dataset, Record, datasets_home, labelled_size
 from vantage.data.folder import open_dataset
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance, define_nuisances
 from vantage.errors import InputError, abridge, suggest
+from vantage.media.images import verify_image
 
 _BENCHMARKS = {
     "uavdt": (
@@ -30,7 +31,7 @@ _BENCHMARKS = {
     ),
     "hit_uav": (
         "hit-uav",
-        "Get https://github.com/suojiashun/HIT-UAV-Infrared-Thermal-Dataset and put its normal_json there.",
+        "`vantage download hit-uav` puts it there.",
     ),
 }
 
@@ -46,7 +47,7 @@ def register_datasets(cfg: CfgNode, names: Sequence[str]) -> None:
             MetadataCatalog.remove(name)
         root, split = _locate(name)
         if root not in opened:
-            opened[root] = open_dataset(root, cfg.DATASETS.CLASSES)
+            opened[root] = open_dataset(root, cfg.DATASETS.CLASSES, cfg.DATASETS.GROUP_BY)
         dataset = opened[root]
         DatasetCatalog.register(name, dataset.splits[dataset.require(split)])
         MetadataCatalog.get(name).set(
@@ -55,7 +56,7 @@ def register_datasets(cfg: CfgNode, names: Sequence[str]) -> None:
             nuisances=dataset.nuisances,
             protocol=dataset.protocol,
             layout=dataset.layout,
-            split=split,
+            incomplete=partial(dataset.incomplete, split),
         )
 
 
@@ -83,10 +84,17 @@ def dataset_nuisances(cfg: CfgNode, name: str) -> list[Nuisance]:
     return define_nuisances(MetadataCatalog.get(name).get("nuisances", DEFAULT_NUISANCES), cfg.NUISANCES)
 
 
-def require_images(name: str, records: Sequence[Record]) -> None:
-    """Fail now, not hours into a run."""
-    if missing := [record["file_name"] for record in records if not os.path.isfile(record["file_name"])]:
-        raise InputError(f"Dataset {name} lacks {len(missing)} of its {len(records)} images: {abridge(missing, 3)}.")
+def usable_records(name: str) -> list[Record]:
+    """The records, once each image's header has been read: fail now, not hours into a run."""
+    records, faults = load_records(name), []
+    for record in records:
+        try:
+            verify_image(record["file_name"], labelled_size(record), decode=False)
+        except InputError as error:
+            faults.append(error)
+    if faults:
+        raise InputError(f"{len(faults)} of the {len(records)} images of {name} cannot be used. {abridge(faults, 2)}")
+    return records
 
 
 def _locate(name: str) -> tuple[Path, str]:
@@ -98,7 +106,7 @@ def _locate(name: str) -> tuple[Path, str]:
         known = [f"{benchmark}_{split}" for benchmark in _BENCHMARKS for split in ("train", "val", "test")]
         raise InputError(f"No dataset is registered as '{name}'.{suggest(name, [*known, *DatasetCatalog.list()])}")
     folder, advice = _BENCHMARKS[benchmark]
-    root = Path(os.environ.get("DETECTRON2_DATASETS", "datasets")).expanduser() / folder
+    root = datasets_home() / folder
     if not root.is_dir() or not any(root.iterdir()):
         raise InputError(
             f"{folder} is not in {root.absolute()}.\n{advice}\n"

@@ -9,12 +9,14 @@ from typing import Any
 
 from vantage.data.dataset import Record
 from vantage.data.names import FrameIndex
+from vantage.data.nuisances import column_key
 from vantage.errors import InputError, abridge
 from vantage.files import write_text
-from vantage.tables import Table, is_number, read_table, write_table
+from vantage.tables import Table, is_number, read_table, write_rows
 
 FILE_NAME = "conditions.csv"
 ESTIMATED = "estimated"  # names the row's columns whose values `vantage label` estimated
+STANDARD_COLUMNS = ("altitude_m", "pitch_deg", "light")
 
 _FILE_COLUMNS = ("file", "file_name", "filename")
 _UNITS = {"altitude_m": ("m",), "pitch_deg": ("°", "deg")}
@@ -36,17 +38,30 @@ def find_file(root: Path) -> Path:
     return next(root.glob(FILE_NAME, case_sensitive=False), root / FILE_NAME)
 
 
-def column_key(name: str) -> str:
-    """`Altitude (m)` is `altitude_m`."""
-    return re.sub(r"\W+", "_", name.casefold()).strip("_")
-
-
 def read_conditions(path: Path) -> list[Row]:
+    return _rows(_read_table(path))
+
+
+def parse_stated(pairs: Sequence[str]) -> dict[str, Any]:
+    """`COLUMN=VALUE` options, by the rules of the file's cells."""
+    stated = {}
+    for pair in pairs:
+        column, _, value = pair.partition("=")
+        if (column := column_key(column)) in ("", ESTIMATED, *_FILE_COLUMNS) or not value.strip():
+            raise InputError(f"--set takes a condition and its value, such as pitch_deg=-90, not '{pair}'.")
+        (stated[column],) = _values(Table(Path(f"--set {pair}"), [column], [[value]], [0], ",", ""), column)
+    return {column: value for column, value in stated.items() if value is not None}
+
+
+def _read_table(path: Path) -> Table:
     table = read_table(path, lambda names: any(column_key(name) in _FILE_COLUMNS for name in names), "a `file` column")
-    table = replace(table, columns=[column_key(name) for name in table.columns])
+    return replace(table, columns=[column_key(name) for name in table.columns])
+
+
+def _rows(table: Table) -> list[Row]:
     named = [column for column in table.columns if column]
     if repeated := {column for column in named if named.count(column) > 1}:
-        raise InputError(f"{path}: the header has {abridge(sorted(repeated))} more than once.")
+        raise InputError(f"{table.path}: the header has {abridge(sorted(repeated))} more than once.")
     key = next(column for column in _FILE_COLUMNS if column in named)
     columns = {column: _values(table, column) for column in named if column != key}
     rows = []
@@ -59,12 +74,33 @@ def read_conditions(path: Path) -> list[Row]:
     return rows
 
 
-def write_conditions(path: Path, rows: Sequence[Row], columns: Sequence[str] = ()) -> None:
-    """Write the rows under `columns` and any others that they have."""
-    columns = list(dict.fromkeys([*columns, *(column for row in rows for column in row.values)]))
+def extend_conditions(
+    path: Path, rows: Sequence[Row], columns: Sequence[str] = (), replaces_estimates_of: Sequence[str] = ()
+) -> None:
+    """Add rows, and those of `columns` and of the rows' own that the file lacks. Its other cells keep their text."""
+    table = _read_table(path) if path.exists() else Table(path, ["file"], [], [], ",", "file")
+    wanted = dict.fromkeys([*columns, *(column for row in rows for column in row.values)])
+    added = [column for column in wanted if column not in table.columns]
+    header = [*table.columns, *added]
+    key = next(column for column in _FILE_COLUMNS if column in header)
+    kept = []
+    for cells in table.rows:
+        cells = (cells + [""] * len(header))[: len(header)]
+        if not _drop_estimates(header, cells, replaces_estimates_of) or sum(map(bool, cells)) > 1:
+            kept.append(cells)
     text = io.StringIO()
-    write_table(text, ["file", *columns], ([row.file, *map(row.values.get, columns)] for row in rows))
+    text.write(table.delimiter.join([table.above, *added]) + "\n")
+    write_rows(text, [*kept, *([*map((row.values | {key: row.file}).get, header)] for row in rows)], table.delimiter)
     write_text(path, text.getvalue())
+
+
+def _drop_estimates(header: list[str], cells: list[str], columns: Sequence[str]) -> bool:
+    marked = cells[header.index(ESTIMATED)].split() if ESTIMATED in header else []
+    if dropped := [column for column in marked if column in columns]:
+        cells[header.index(ESTIMATED)] = " ".join(column for column in marked if column not in dropped)
+        for column in dropped:
+            cells[header.index(column)] = ""
+    return bool(dropped)
 
 
 def apply_conditions(path: Path, records: Sequence[Record]) -> list[str]:
@@ -91,7 +127,9 @@ def apply_conditions(path: Path, records: Sequence[Record]) -> list[str]:
                 for frame in frames if column != ESTIMATED else ():
                     best, other = chosen.setdefault((frame, column), (rank, row))
                     if rank == best and other.values[column] != value:
-                        raise InputError(f"{path}, line {row.line}: {column} of '{row.file}' contradicts line {other.line}.")
+                        raise InputError(
+                            f"{path}, line {row.line}: {column} of '{row.file}' contradicts line {other.line}."
+                        )
                     if rank > best:
                         chosen[frame, column] = rank, row
     if rows and len(unmatched) == len(rows):
@@ -119,5 +157,7 @@ def _values(table: Table, column: str) -> Sequence[Any]:
         return [text and _LIGHTS[text.casefold()] for text in texts]
     known = [text for text in texts if text]
     # A stray word among numbers is a slip, which `numbers` names. Codes such as 007 stay text.
-    is_numeric = sum(map(is_number, known)) >= _MOSTLY * len(known) and not any(re.match(r"0\d", text) for text in known)
+    is_numeric = sum(map(is_number, known)) >= _MOSTLY * len(known) and not any(
+        re.match(r"0\d", text) for text in known
+    )
     return table.numbers(column) if is_numeric and column not in ("group", ESTIMATED) else texts

@@ -6,17 +6,32 @@ and `ignore_regions` (boxes that are neither object nor background, for any clas
 `width` and `height` are there only where the annotations state them.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance
+from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance, define_nuisances
 from vantage.errors import InputError
 
 type Record = dict[str, Any]
 
 XYWH_ABS = 1  # Detectron2's BoxMode.XYWH_ABS, an IntEnum: readers do without importing torch.
+
+
+@dataclass(frozen=True)
+class Official:
+    """A public benchmark as it is published.
+
+    Attributes:
+        split: the one that published figures are for.
+        sizes: how many of `unit` (images or sequences) each split has.
+    """
+
+    split: str
+    sizes: Mapping[str, int]
+    unit: str = "images"
 
 
 @dataclass(frozen=True)
@@ -26,6 +41,7 @@ class Dataset:
     Attributes:
         category_ids: each class's id in the dataset's own files; records use the class's index.
         protocol: the scoring rules that the dataset's benchmark uses.
+        other_ids: further ids that a results file may hold, each with its class, or None if it is not scored.
     """
 
     root: Path
@@ -35,6 +51,43 @@ class Dataset:
     splits: dict[str, Callable[[], list[Record]]]
     nuisances: Sequence[Nuisance] = DEFAULT_NUISANCES
     protocol: str = "coco"
+    other_ids: Mapping[int, int | None] = field(default_factory=dict)
+    official: Official | None = None
+
+    @property
+    def labels_by_id(self) -> dict[int, int | None]:
+        return {**self.other_ids, **{id_: label for label, id_ in enumerate(self.category_ids)}}
+
+    def fitted_nuisances(self, entries: Mapping[str, Any], split: str) -> list[Nuisance]:
+        """Its nuisances and those of `entries`, as the config's NUISANCES, with classes from the training split.
+
+        Args:
+            split: takes the training split's place where there is none, or it lacks the values.
+        """
+        frames = [record["conditions"] for record in self.records(split)]
+        fitted = []
+        for nuisance in define_nuisances(self.nuisances, entries):
+            local = nuisance.fit(frames)
+            if nuisance.name in entries and not any(local.members(frame) for frame in frames):
+                raise InputError(f"No frame of {split} has a value for '{nuisance.column}'.")
+            if local != nuisance and local.classes and "train" in self.splits:
+                trained = nuisance.fit(record["conditions"] for record in self.records("train"))
+                local = trained.including(frames) if trained.classes else local
+            fitted.append(local)
+        return fitted
+
+    def incomplete(self, split: str) -> str | None:
+        """A warning if a benchmark's split is not all here."""
+        if not self.official or split not in self.official.sizes:
+            return None
+        key = "group" if self.official.unit == "sequences" else "file_name"
+        held, whole = len({record[key] for record in self.records(split)}), self.official.sizes[split]
+        if held >= whole:
+            return None
+        return (
+            f"{split}: the split is incomplete, with {held} of {self.layout}'s {whole} {self.official.unit}, "
+            "so its scores do not compare with published ones."
+        )
 
     def records(self, split: str) -> list[Record]:
         return self.splits[self.require(split)]()
@@ -48,6 +101,10 @@ class Dataset:
     def scored_split(self) -> str | None:
         """The split to score by default. Never `train`."""
         return next((split for split in ("val", "test") if split in self.splits), None)
+
+
+def datasets_home() -> Path:
+    return Path(os.environ.get("DETECTRON2_DATASETS", "datasets")).expanduser()
 
 
 def new_record(path: Path | str, image_id: int | str, group: str | None = None, **conditions: Any) -> Record:

@@ -1,66 +1,90 @@
-"""Open a dataset folder: its layout, plus what the user adds to it."""
+"""Open a dataset folder: its layout, plus what its photos and its user add to it."""
 
+import contextlib
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from vantage.data import conditions
+from vantage.data.classes import ClassMap, merge_classes
 from vantage.data.dataset import Dataset, Record
+from vantage.data.groups import fill_from_folders, group_names
 from vantage.data.layouts import read_layout
-from vantage.errors import InputError, suggest
+from vantage.data.split_lists import SplitLists, find_lists, listed_name
+from vantage.media.images import UnreadableImageError
+from vantage.telemetry import Heights
+from vantage.telemetry.photos import read_photo
 
 logger = logging.getLogger(__name__)
 
+type _Splits = dict[str, list[Record]]
 
-def open_dataset(root: str | Path, classes: Mapping[str, str | Sequence[str]] | None = None) -> Dataset:
-    """Recognise a folder's layout. Each split is read once.
+
+def open_dataset(
+    root: str | Path,
+    classes: ClassMap | None = None,
+    group_by: str = "",
+    *,
+    use_lists: bool = True,
+    warn: Callable[[str], None] = logger.warning,
+) -> Dataset:
+    """Recognise a folder's layout. Each split is read once, when it is first asked for.
 
     Args:
-        classes: new class names, each with the dataset's classes that it stands for. Boxes of the
-            classes left out become background.
+        classes: new class names, each with the dataset's classes that it stands for.
+        group_by: see `group_names`.
+        use_lists: take the splits that `vantage split` wrote there, if it did.
     """
-    dataset = read_layout(Path(root).expanduser().resolve())
+    root = Path(root).expanduser().resolve()
+    lists = find_lists(root)
+    dataset = read_layout(lists.dataset if lists else root)
+    group_by = group_by or (lists.group_by if lists else "")
     if classes:
-        dataset = _merge_classes(dataset, classes)
-    if (table := conditions.find_file(dataset.root)).is_file():
-        dataset = _with_conditions(dataset, table)
-    return replace(dataset, splits={split: cache(load) for split, load in dataset.splits.items()})
-
-
-def _with_conditions(dataset: Dataset, table: Path) -> Dataset:
-    """One file covers all splits, so all are read together."""
+        dataset = merge_classes(dataset, classes)
+    loaders = {split: cache(partial(_read_split, dataset, split)) for split in dataset.splits}
+    table = conditions.find_file(dataset.root)
+    lists = lists if use_lists else None
+    if not (table.is_file() or group_by or lists):
+        return replace(dataset, splits=dict(loaders))
 
     @cache
-    def read_all() -> dict[str, list[Record]]:
-        splits = {split: load() for split, load in dataset.splits.items()}
-        for warning in conditions.apply_conditions(table, [record for split in splits.values() for record in split]):
-            logger.warning(warning)
-        return splits
+    def read_all() -> _Splits:
+        """What the user adds covers all splits, so all are read together."""
+        splits = {split: load() for split, load in loaders.items()}
+        records = [record for split in splits.values() for record in split]
+        for warning in conditions.apply_conditions(table, records) if table.is_file() else ():
+            warn(warning)
+        if group_by:
+            for record, group in zip(records, group_names(records, group_by, dataset.root), strict=True):
+                record["group"] = group
+        return _resplit(records, lists) if lists else splits
 
-    return replace(dataset, splits={split: partial(lambda name: read_all()[name], split) for split in dataset.splits})
+    splits = {split: partial(lambda name: read_all()[name], split) for split in (lists.paths if lists else loaders)}
+    return replace(dataset, splits=dict(splits), official=None if lists else dataset.official)
 
 
-def _merge_classes(dataset: Dataset, merged: Mapping[str, str | Sequence[str]]) -> Dataset:
-    old = {name.casefold(): index for index, name in enumerate(dataset.classes)}
-    labels: dict[int, int] = {}
-    ids = []
-    for label, (new_name, members) in enumerate(merged.items()):
-        names = [str(name) for name in members] if isinstance(members, list | tuple) else [str(members)]
-        for name in names or [new_name]:
-            if name.casefold() not in old:
-                raise InputError(f"DATASETS.CLASSES: {dataset.root} has no class '{name}'.{suggest(name, dataset.classes)}")
-            if labels.setdefault(old[name.casefold()], label) != label:
-                raise InputError(f"DATASETS.CLASSES gives '{name}' to two classes.")
-        ids.append(dataset.category_ids[old[(names or [new_name])[0].casefold()]])
+def all_frames(dataset: Dataset) -> list[Record]:
+    """Each image once, whichever splits it is in."""
+    return list({record["file_name"]: record for split in dataset.splits for record in dataset.records(split)}.values())
 
-    def relabelled(load: Callable[[], list[Record]]) -> list[Record]:
-        records = load()
+
+def _read_split(dataset: Dataset, split: str) -> list[Record]:
+    records = dataset.records(split)
+    if dataset.official is None:  # a benchmark's frames have no tags, and it has groups of its own
+        fill_from_folders(records)
         for record in records:
-            kept = (box for box in record["annotations"] if box["category_id"] in labels)
-            record["annotations"] = [box | {"category_id": labels[box["category_id"]]} for box in kept]
-        return records
+            with contextlib.suppress(UnreadableImageError):  # scoring needs no images; the checks name those that fail
+                log, date = read_photo(Path(record["file_name"]), Heights())
+                record["conditions"] |= log.samples[0].conditions()
+                record["group"] = record["group"] or date
+    return records
 
-    splits = {split: partial(relabelled, load) for split, load in dataset.splits.items()}
-    return replace(dataset, classes=list(merged), category_ids=ids, splits=dict(splits))
+
+def _resplit(records: list[Record], lists: SplitLists) -> _Splits:
+    frames = {listed_name(record, lists.dataset): record for record in records}
+    if len({record["image_id"] for record in frames.values()}) < len(frames):  # each COCO file counts from 1
+        for name, record in frames.items():
+            record["image_id"] = name
+    return {split: lists.select(split, frames) for split in lists.paths}

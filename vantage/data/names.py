@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from vantage.media.images import IMAGE_SUFFIXES
 
@@ -16,7 +17,7 @@ _MAX_ENDING = 5
 type _Parts = tuple[str, ...]
 
 
-def short_names(paths: Sequence[str]) -> list[str]:
+def short_names(paths: Sequence[str | Path]) -> list[str]:
     """The paths without the folders that all of them share."""
     whole = [os.path.abspath(path) for path in paths]
     shared = os.path.commonpath({os.path.dirname(path) for path in whole}) if whole else ""
@@ -82,7 +83,9 @@ def _endings(parts: _Parts) -> Iterator[_Parts]:
 
 
 def _parts(path: str) -> _Parts:
-    return tuple(part for part in re.split(r"[\\/]", unicodedata.normalize("NFC", path).casefold()) if part not in ("", "."))
+    return tuple(
+        part for part in re.split(r"[\\/]", unicodedata.normalize("NFC", path).casefold()) if part not in ("", ".")
+    )
 
 
 def _stem(name: str) -> str:

@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -45,7 +46,7 @@ class Nuisance:
             if not isinstance(value, int | float):
                 raise InputError(f"Nuisance '{self.name}' has bin edges, but {self.column} holds '{value}'.")
             return [bisect.bisect_right(self.edges, value)]
-        held = {name.casefold() for name in _names(value)}
+        held = {name.casefold() for name in value_names(value)}
         return [
             index
             for index, name in enumerate(self.classes)
@@ -69,19 +70,40 @@ class Nuisance:
 
     def fit(self, frames: Iterable[Conditions]) -> Self:
         """Choose classes from the data, unless they are given: each name, or up to three equal bins."""
+        frames = list(frames)
+        # Frames labelled by eye have a column `altitude` with names, in place of `altitude_m`.
+        if not any(self.column in frame for frame in frames) and any(self.name in frame for frame in frames):
+            return replace(self, column=self.name, classes=self.classes if self.edges or self.values else ()).fit(
+                frames
+            )
         if self.classes:
             return self
         known = [value for frame in frames if (value := frame.get(self.column)) is not None and value == value]
         if known and all(isinstance(value, int | float) for value in known):
             edges = _even_edges(np.array(known, dtype=float))
             return replace(self, edges=edges, classes=_bin_names(edges) if edges else (_spell(known[0]),))
-        names = {name.casefold(): name for value in reversed(known) for name in _names(value)}
+        names = {name.casefold(): name for value in reversed(known) for name in value_names(value)}
         if len(names) > MAX_CLASSES:
             raise InputError(
                 f"Nuisance '{self.name}' would have {len(names)} classes (the limit is {MAX_CLASSES}). "
                 f"Merge them with NUISANCES.{self.name}.VALUES."
             )
         return replace(self, classes=tuple(sorted(names.values())))
+
+    def including(self, frames: Iterable[Conditions]) -> Self:
+        """With a class for each name that these frames have and the training split had not, so that it is scored."""
+        if self.edges or self.values:
+            return self
+        strangers = [frame for frame in frames if self.column in frame and not self.members(frame)]
+        names = {name.casefold(): name for frame in strangers for name in value_names(frame[self.column])}
+        return replace(self, classes=(*self.classes, *sorted(names.values())[:MAX_CLASSES]))
+
+    def lack(self, frames: Iterable[Conditions]) -> str | None:
+        """Why a head could learn nothing from these frames, if it could not."""
+        present = {self.label(frame) for frame in frames} - {UNKNOWN}
+        if not present:
+            return f"has no labels (no frame has a usable {self.column})"
+        return f"has only the class '{self.classes[present.pop()]}'" if len(present) == 1 else None
 
     @classmethod
     def from_config(cls, name: str, entry: Any, column: str) -> Self:
@@ -99,7 +121,7 @@ class Nuisance:
         classes = tuple(map(_spell, _listed(entry.get("CLASSES", ())))) or tuple(values) or _bin_names(edges)
         if edges and (list(edges) != sorted(set(edges)) or len(classes) != len(edges) + 1):
             raise InputError(f"NUISANCES.{name}: EDGES must ascend, and number one fewer than CLASSES.")
-        return cls(name, str(entry.get("COLUMN", column)), classes, edges, values)
+        return cls(name, column_key(str(entry.get("COLUMN", column))), classes, edges, values)
 
     def to_config(self) -> dict[str, Any]:
         values = {name: list(raw) for name, raw in self.values.items()}
@@ -108,6 +130,11 @@ class Nuisance:
 
 WEATHER = Nuisance("weather", "light", ("day", "night"))
 DEFAULT_NUISANCES = (Nuisance("altitude", "altitude_m"), Nuisance("view", "pitch_deg"), WEATHER)
+
+
+def column_key(name: str) -> str:
+    """A column's name as a key of `record["conditions"]`: `Altitude (m)` is `altitude_m`."""
+    return re.sub(r"\W+", "_", name.casefold()).strip("_")
 
 
 def define_nuisances(defaults: Iterable[Nuisance], entries: Mapping[str, Any]) -> list[Nuisance]:
@@ -122,7 +149,8 @@ def _listed(value: Any) -> Sequence[Any]:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _names(value: Any) -> list[str]:
+def value_names(value: Any) -> list[str]:
+    """A raw value as text. It can be several names, as a frame's view can."""
     return [_spell(one) for one in _listed(value)]
 
 

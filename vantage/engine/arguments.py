@@ -26,7 +26,9 @@ class Job:
 
 
 def add_job_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config-file", default="", metavar="FILE", help="a YAML file, or a preset's name such as fast")
+    parser.add_argument(
+        "--config-file", default="", metavar="FILE", help="a YAML file, or a preset's name such as fast"
+    )
     parser.add_argument("--dataset", metavar="DIR", help="a dataset folder; sets the splits and the classes")
     parser.add_argument("--split", metavar="NAME", help="the split of --dataset to score (default: val, else test)")
     parser.add_argument("--eval-only", action="store_true", help="score MODEL.WEIGHTS, or the model in OUTPUT_DIR")

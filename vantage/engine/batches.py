@@ -37,7 +37,7 @@ class Batches:
         batch = []
         for slot in self._slots:
             epoch, place = divmod(step.in_stream * self._size + slot, len(self._examples.weights))
-            np.random.seed(derive_seed(self._seed, step.stream, epoch, place))  # noqa: NPY002
+            np.random.seed(derive_seed(self._seed, step.stream, epoch, place))
             batch.append(self._examples[int(self._order(step.stream, epoch)[place])])
         return batch
 

@@ -41,7 +41,9 @@ class Checkpoint:
     from_caffe2: bool = False
 
 
-def save_checkpoint(path: Path, cfg: CfgNode, weights: dict[str, Tensor], trainer: dict[str, Any] | None = None) -> None:
+def save_checkpoint(
+    path: Path, cfg: CfgNode, weights: dict[str, Tensor], trainer: dict[str, Any] | None = None
+) -> None:
     """The weights go under "model", where Detectron2's own checkpointer looks for them."""
     content = {"format_version": FORMAT_VERSION, "config": plain(cfg), "model": weights}
     with replacing(path) as file:

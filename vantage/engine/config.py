@@ -12,7 +12,7 @@ from detectron2.config import CfgNode, get_cfg
 from detectron2.utils.file_io import PathManager
 
 from vantage.errors import InputError, suggest
-from vantage.files import read_text
+from vantage.files import read_yaml
 
 PathManager.set_logging(False)  # iopath's usage logger, which prints a traceback
 
@@ -25,6 +25,7 @@ def default_config() -> CfgNode:
     cfg.OUTPUT_DIR = ""
     cfg.NUISANCES = CfgNode(new_allowed=True)
     cfg.DATASETS.CLASSES = CfgNode(new_allowed=True)
+    cfg.DATASETS.GROUP_BY = ""
     cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS = False
     cfg.DATALOADER.NUM_WORKERS = -1
     cfg.MODEL.DEVICE = "auto"
@@ -54,14 +55,7 @@ def read_layers(path: Path, presets: Path, _children: Sequence[Path] = ()) -> li
     """A YAML file's values after those of its _BASE_, which is a path relative to it or a preset's name."""
     if path.resolve() in _children:
         raise InputError(f"{path} is its own _BASE_.")
-    try:
-        values = yaml.safe_load(read_text(path)) or {}
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{path}, line {mark.line + 1}" if mark else path
-        raise InputError(f"{where}: not valid YAML: {getattr(error, 'problem', error)}") from None
-    if not isinstance(values, dict):
-        raise InputError(f"{path}: expected config keys and their values.")
+    values = read_yaml(path)
     bases = values.pop("_BASE_", [])
     layers = []
     for base in map(str, bases if isinstance(bases, list) else [bases]):

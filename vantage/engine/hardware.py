@@ -23,7 +23,9 @@ def pick_device(wanted: str = "auto") -> torch.device:
     except RuntimeError:
         raise InputError(f"The device is '{wanted}', but must be auto, cpu, cuda or cuda:N.") from None
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"The device is '{wanted}', but PyTorch finds {torch.cuda.device_count()} GPUs. Use auto or cpu.")
+        raise InputError(
+            f"The device is '{wanted}', but PyTorch finds {torch.cuda.device_count()} GPUs. Use auto or cpu."
+        )
     return device
 
 

@@ -3,7 +3,7 @@
 import json
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,12 @@ from typing import Any
 
 import torch
 from detectron2.config import CfgNode
-from detectron2.data import DatasetCatalog
+from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.utils import comm
 from torch import Tensor, nn
 
 from vantage.backbones import imagenet
-from vantage.data.catalog import load_records, register_datasets, require_images
+from vantage.data.catalog import register_datasets, usable_records
 from vantage.data.dataset import Record
 from vantage.data.folder import open_dataset
 from vantage.engine import config
@@ -53,6 +53,10 @@ class Project(ABC):
     @abstractmethod
     def fit_config(self, cfg: CfgNode, records: Sequence[Record]) -> None:
         """Write into `cfg` all that follows from the training data, so that it is saved with the model."""
+
+    @abstractmethod
+    def data_warnings(self, cfg: CfgNode, splits: Mapping[str, Sequence[Record]]) -> list[str]:
+        """The cheap checks of the data, before training."""
 
     @abstractmethod
     def build_model(self, cfg: CfgNode, training: bool) -> nn.Module: ...
@@ -101,6 +105,7 @@ class Project(ABC):
         cfg.PROJECT = self.name
         if job.dataset:
             dataset = open_dataset(job.dataset)
+            root = Path(job.dataset).expanduser().resolve()
             scored = job.split or dataset.scored_split
             cfg.DATASETS.TRAIN, cfg.DATASETS.TEST = ("train",), (scored,) if scored else ()
         elif job.split:
@@ -108,7 +113,7 @@ class Project(ABC):
         config.merge_options(cfg, job.opts)
         for key in ("TRAIN", "TEST") if job.dataset else ():
             names = (str(name) for name in cfg.DATASETS[key])
-            cfg.DATASETS[key] = tuple(n if n in DatasetCatalog or ":" in n else f"{dataset.root}:{n}" for n in names)
+            cfg.DATASETS[key] = tuple(n if n in DatasetCatalog or ":" in n else f"{root}:{n}" for n in names)
         cfg.MODEL.DEVICE = str(pick_device(cfg.MODEL.DEVICE))
         return cfg
 
@@ -129,11 +134,14 @@ class Project(ABC):
         for key, least in (("SEED", 0), ("SOLVER.MAX_ITER", 1), ("SOLVER.IMS_PER_PASS", 0), ("SOLVER.BASE_LR", 0)):
             config.require_at_least(cfg, key, least)
         register_datasets(cfg, (*cfg.DATASETS.TRAIN, *cfg.DATASETS.TEST))
-        records = [record for name in cfg.DATASETS.TRAIN for record in _usable_records(name)]
+        records = [record for name in cfg.DATASETS.TRAIN for record in usable_records(name)]
         self.fit_config(cfg, records)
+        splits = {"train": records}
         for name in cfg.DATASETS.TEST:
-            _usable_records(name)
+            splits[_short(name)] = usable_records(name)
             self.check_scorable(cfg, name)
+        for warning in self.data_warnings(cfg, splits):
+            logger.warning(warning)
         start = read_start(cfg, last)
         torch.manual_seed(cfg.SEED)
         model = self.build_model(cfg, training=True)
@@ -153,7 +161,9 @@ class Project(ABC):
         trainer = self.prepare_training(job)
         cfg, model, folder = trainer.cfg, trainer.model, Path(trainer.cfg.OUTPUT_DIR)
         precision = str(trainer.precision).removeprefix("torch.")
-        logger.info("Training on %s in %s from step %d, into %s", cfg.MODEL.DEVICE, precision, trainer.steps_done, folder)
+        logger.info(
+            "Training on %s in %s from step %d, into %s", cfg.MODEL.DEVICE, precision, trainer.steps_done, folder
+        )
         if not cfg.DATASETS.TEST:
             logger.warning("There is no val or test split, so the model will not be scored.")
 
@@ -195,7 +205,7 @@ class Project(ABC):
             raise InputError("There is no val or test split to score. Pass --dataset DIR and --split NAME.")
         register_datasets(cfg, cfg.DATASETS.TEST)
         for name in cfg.DATASETS.TEST:
-            _usable_records(name)
+            usable_records(name)
             self.check_scorable(cfg, name)
         home = Path(checkpoint.source).parent
         folder = Path(cfg.OUTPUT_DIR) if "OUTPUT_DIR" in job.opts or not _holds_run(home) else home
@@ -209,6 +219,8 @@ class Project(ABC):
             results = self.evaluate(cfg, model, name, target / "inference")
             if comm.is_main_process():
                 write_text(target / "results.json", json.dumps(results, indent=2))
+                if warning := MetadataCatalog.get(name).get("incomplete", lambda: None)():
+                    logger.warning(warning)
                 self.print_results(_short(name), results)
                 logger.info("Wrote %s", target / "results.json")
 
@@ -233,12 +245,6 @@ def pick_project(job: Job, projects: Sequence[Project]) -> Project:
 
 def _holds_run(folder: Path) -> bool:
     return (folder / LAST).exists() or (folder / FINAL).exists()
-
-
-def _usable_records(name: str) -> list[Record]:
-    records = load_records(name)
-    require_images(name, records)
-    return records
 
 
 def _short(dataset: str) -> str:

@@ -31,6 +31,9 @@ def build_optimizer(cfg: CfgNode, parameters: Iterable[tuple[str, nn.Parameter]]
     if not groups:
         raise InputError(f"MODEL.TRAINABLE {cfg.MODEL.TRAINABLE} leaves nothing to train.")
     return choose("SOLVER.OPTIMIZER", solver.OPTIMIZER, optimizers)(
-        [{"params": group, "lr": lr, "weight_decay": decay} for (lr, decay), group in sorted(groups.items(), reverse=True)],
+        [
+            {"params": group, "lr": lr, "weight_decay": decay}
+            for (lr, decay), group in sorted(groups.items(), reverse=True)
+        ],
         foreach=True,
     )

@@ -67,11 +67,15 @@ def load_weights(
         raise InputError(f"{checkpoint.source} does not fit the configured model: {abridge(causes, 3)}.")
     # Every tensor of a ResNet-50 has a namesake in a ResNet-101, so only the surplus shows that mistake.
     if (blocks := _last_block(checkpoint.weights)) > _last_block(needed) > 0:
-        raise InputError(f"{checkpoint.source} is of a deeper network than the configured one: res4 has {blocks + 1} blocks.")
+        raise InputError(
+            f"{checkpoint.source} is of a deeper network than the configured one: res4 has {blocks + 1} blocks."
+        )
     if unfit:
         logger.info("These layers have a new shape and start afresh: %s.", abridge(unfit))
     model.load_state_dict(model.state_dict() | fitting)
 
 
 def _last_block(names: Iterable[str]) -> int:
-    return max((int(match[1]) for name in names if (match := re.search(r"(?:res4|layer3)[._](\d+)[._]", name))), default=0)
+    return max(
+        (int(match[1]) for name in names if (match := re.search(r"(?:res4|layer3)[._](\d+)[._]", name))), default=0
+    )

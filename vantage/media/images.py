@@ -6,12 +6,16 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from vantage.errors import InputError
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
+
+
+class UnreadableImageError(InputError):
+    """The file is missing, damaged or too large."""
 
 
 def is_image(path: Path) -> bool:
@@ -32,10 +36,12 @@ def find_images(folder: Path) -> list[Path]:
 def open_image(path: str | Path) -> Iterator[Image.Image]:
     """Pillow's `open`, with decoding failures reported as bad input."""
     try:
-        with Image.open(path) as image:
+        # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that is rotated.
+        with open(path, "rb") as file, Image.open(file) as image:
             yield image
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: cannot read this image: {getattr(error, 'strerror', None) or error}") from None
+        cause = "not an image file" if isinstance(error, UnidentifiedImageError) else getattr(error, "strerror", None)
+        raise UnreadableImageError(f"{path}: cannot read this image: {cause or error}") from None
 
 
 def image_size(path: str | Path) -> tuple[int, int]:
@@ -52,15 +58,28 @@ def read_image(path: str | Path, labelled_size: tuple[int, int] | None = None) -
             the EXIF rotation; if this size fits only the stored pixels, they are left as stored.
     """
     with open_image(path) as image:
-        if labelled_size in (None, _upright_size(image)):
+        if _is_labelled_upright(image, labelled_size, path):
             ImageOps.exif_transpose(image, in_place=True)
-        elif labelled_size != image.size:
-            raise InputError(
-                f"{path} is {image.width}x{image.height}, but its annotations are for "
-                f"{labelled_size[0]}x{labelled_size[1]}. Was it resized after labelling?"
-            )
         eight_bit = _stretch(image) if image.mode.startswith(("I", "F")) else image
         return np.asarray(eight_bit.convert("RGB"))
+
+
+def verify_image(path: str | Path, labelled_size: tuple[int, int] | None = None, decode: bool = True) -> None:
+    """Raise what `read_image` would, at less cost. Without `decode`, only the header is checked."""
+    with open_image(path) as image:
+        _is_labelled_upright(image, labelled_size, path)
+        if decode:
+            image.draft(None, (1, 1))
+            image.load()
+
+
+def _is_labelled_upright(image: Image.Image, labelled_size: tuple[int, int] | None, path: str | Path) -> bool:
+    if labelled_size not in (None, image.size, _upright_size(image)):
+        raise InputError(
+            f"{path} is {image.width}x{image.height}, but its annotations are for "
+            f"{'x'.join(map(str, labelled_size or ()))}. Was it resized after labelling?"
+        )
+    return labelled_size in (None, _upright_size(image))
 
 
 def _upright_size(image: Image.Image) -> tuple[int, int]:

@@ -1,14 +1,19 @@
 """The `ndft` command. Each subcommand imports what it needs, so that `--help` answers without torch."""
 
 import argparse
+import json
+import logging
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from vantage import options
 from vantage.engine.arguments import add_job_arguments, job_from
 from vantage.errors import InputError
 from vantage.terminal import Command, run_subcommand
+
+logger = logging.getLogger("ndft.cli")
 
 
 def _train(args: argparse.Namespace) -> None:
@@ -27,7 +32,9 @@ def _eval(args: argparse.Namespace) -> None:
 def _predict_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a run folder or a checkpoint")
     parser.add_argument("inputs", metavar="INPUT", nargs="+", type=Path, help="images, and folders of them")
-    parser.add_argument("--output", metavar="DIR", type=Path, required=True, help="for detections.json and the drawings")
+    parser.add_argument(
+        "--output", metavar="DIR", type=Path, required=True, help="for detections.json and the drawings"
+    )
     parser.add_argument("--threshold", type=float, default=0.5, help="the lowest score to draw (default: 0.5)")
     parser.add_argument("--no-draw", action="store_true", help="write detections.json only")
     parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
@@ -46,10 +53,34 @@ def _predict(args: argparse.Namespace) -> int:
     return 2 if outcome.skipped else 0
 
 
+def _score_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", metavar="DIR", type=Path, help="the dataset; its images are not needed")
+    parser.add_argument("results", metavar="RESULTS", type=Path, help="COCO results JSON, or a folder of results")
+    parser.add_argument("--split", help="default: the one that the results are for")
+    parser.add_argument("--protocol", choices=("coco", "uavdt", "visdrone"), help="default: the dataset's own")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    options.add_dataset_options(parser)
+
+
+def _score(args: argparse.Namespace) -> None:
+    from ndft.scoring.files import score_files
+    from ndft.scoring.summary import print_scores
+
+    classes, nuisances = options.class_map(args), options.nuisance_entries(args)
+    results = score_files(args.dataset, args.results, args.split, args.protocol, classes, nuisances)
+    for warning in results["warnings"]:
+        logger.warning(warning)
+    if args.json:
+        print(json.dumps(results, indent=2))
+    else:
+        print_scores(results["split"], results)
+
+
 COMMANDS = {
     "train": Command("train a detector, then score it for each condition", add_job_arguments, _train),
     "eval": Command("score a model for each condition: ndft eval MODEL --dataset DIR", add_job_arguments, _eval),
     "predict": Command("find objects in images, and draw them", _predict_arguments, _predict),
+    "score": Command("score any detector's results for each condition", _score_arguments, _score),
 }
 
 

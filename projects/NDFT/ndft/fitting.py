@@ -1,7 +1,6 @@
 """Complete a config from the training data: classes, nuisance heads and geometry."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 
 from detectron2.config import CfgNode
@@ -10,7 +9,7 @@ from detectron2.data import MetadataCatalog
 from ndft.geometry import fit_geometry
 from vantage.data.catalog import category_ids, dataset_nuisances
 from vantage.data.dataset import Record
-from vantage.data.nuisances import UNKNOWN, Nuisance
+from vantage.data.nuisances import Nuisance, column_key
 from vantage.engine.config import merge, require_at_least
 from vantage.errors import InputError, suggest
 
@@ -52,6 +51,14 @@ def _fit_classes(cfg: CfgNode) -> None:
 def _fit_nuisances(cfg: CfgNode, records: Sequence[Record]) -> None:
     """Save the classes that were chosen from the data, and keep only the heads that have something to learn."""
     frames = [record["conditions"] for record in records]
+    defined = {nuisance.name for nuisance in dataset_nuisances(cfg, cfg.DATASETS.TRAIN[0])}
+    columns = {column for frame in frames for column in frame}
+    for name in sorted(cfg.NDFT.GAMMA.keys() - defined):  # a column needs no definition to be a nuisance
+        if column_key(name) not in columns:
+            advice = suggest(name, defined | columns) or f" The columns are: {', '.join(sorted(columns)) or 'none'}."
+            raise InputError(f"NDFT.GAMMA names '{name}', which is neither a nuisance nor a column.{advice}")
+        merge(cfg.NUISANCES, {name: {}}, "NDFT.GAMMA")
+
     nuisances = {}
     for given in dataset_nuisances(cfg, cfg.DATASETS.TRAIN[0]):
         nuisances[given.name] = fitted = given.fit(frames)
@@ -60,27 +67,21 @@ def _fit_nuisances(cfg: CfgNode, records: Sequence[Record]) -> None:
 
     wanted = list(cfg.NDFT.GAMMA)
     for name in wanted:
-        if name not in nuisances:
-            advice = suggest(name, nuisances) or f" Define it: NUISANCES.{name}.COLUMN <a column of conditions.csv>."
-            raise InputError(f"NDFT.GAMMA names the nuisance '{name}', which is not defined.{advice}")
         require_at_least(cfg, f"NDFT.GAMMA.{name}", 0)
-        counts = Counter(nuisances[name].label(frame) for frame in frames)
-        if len(counts.keys() - {UNKNOWN}) < 2:
-            _leave_out(cfg, nuisances[name], counts)
+        if lack := nuisances[name].lack(frames):
+            _leave_out(cfg, nuisances[name], lack)
     if wanted and not cfg.NDFT.GAMMA:
         logger.warning("No nuisance is left, so this run trains a plain detector.")
     cfg.NDFT.HEAD.CLASSES = [len(nuisances[name].classes) for name in cfg.NDFT.GAMMA]
 
 
-def _leave_out(cfg: CfgNode, nuisance: Nuisance, counts: Counter[int]) -> None:
-    present = [nuisance.classes[label] for label in counts if label != UNKNOWN]
-    cause = f"has only the class '{present[0]}'" if present else f"has no labels (no frame has a usable {nuisance.column})"
-    problem = f"In the training split, the nuisance '{nuisance.name}' {cause}"
+def _leave_out(cfg: CfgNode, nuisance: Nuisance, lack: str) -> None:
+    problem = f"In the training split, the nuisance '{nuisance.name}' {lack}"
     if cfg.NDFT.REQUIRE_LABELS and cfg.NDFT.GAMMA[nuisance.name]:
-        source = "UAVDT's M_attr folder" if nuisance.column in ("altitude", "view") else "the flight logs"
         raise InputError(
-            f"{problem}.\nAdd {source} to the dataset as docs/data.md describes (a conditions.csv with the columns "
-            f"file and {nuisance.column}),\nor train without this nuisance: NDFT.REQUIRE_LABELS False."
+            f"{problem}.\nGive the dataset a conditions.csv with the columns file and {nuisance.column} "
+            "(`vantage label` completes one from a few frames; UAVDT has its M_attr folder),\n"
+            "or train without this nuisance: NDFT.REQUIRE_LABELS False."
         )
     logger.warning("%s, so it is left out.", problem)
     del cfg.NDFT.GAMMA[nuisance.name]

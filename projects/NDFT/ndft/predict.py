@@ -42,7 +42,7 @@ def predict_files(
 ) -> Outcome:
     """Outputs keep the folders that tell the inputs apart. The threshold applies to drawing only."""
     paths = _collect(inputs, output)
-    targets = [output / name for name in short_names([str(path) for path in paths])]
+    targets = [output / name for name in short_names(paths)]
     if drawn:
         _protect(paths, targets, output)
     output.mkdir(parents=True, exist_ok=True)
@@ -95,4 +95,6 @@ def _protect(paths: Sequence[Path], targets: Sequence[Path], output: Path) -> No
     is_ours = (output / DETECTIONS).exists()
     for target in targets:
         if target.resolve().parent in folders or (target.exists() and not is_ours):
-            raise InputError(f"Drawing would overwrite or mix with the images in {target.parent}. Choose another --output.")
+            raise InputError(
+                f"Drawing would overwrite or mix with the images in {target.parent}. Choose another --output."
+            )

@@ -1,6 +1,6 @@
 """NDFT as the engine runs it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +20,9 @@ from ndft.scoring.evaluator import ConditionEvaluator
 from ndft.scoring.summary import print_scores
 from ndft.trainer import NDFTTrainer
 from vantage.data.catalog import dataset_nuisances
+from vantage.data.checks import annotation_warnings
 from vantage.data.dataset import Record, labelled_size
+from vantage.data.nuisances import Nuisance
 from vantage.engine.arguments import Job
 from vantage.engine.batches import prefetch
 from vantage.engine.checkpoint import Checkpoint, read_checkpoint
@@ -43,6 +45,9 @@ class NDFT(Project):
     def fit_config(self, cfg: CfgNode, records: Sequence[Record]) -> None:
         fitting.fit_config(cfg, records)
 
+    def data_warnings(self, cfg: CfgNode, splits: Mapping[str, Sequence[Record]]) -> list[str]:
+        return annotation_warnings(splits, cfg.MODEL.CLASS_NAMES, _hidden_nuisances(cfg))
+
     def build_model(self, cfg: CfgNode, training: bool) -> nn.Module:
         if not training:
             cfg = cfg.clone()
@@ -61,9 +66,8 @@ class NDFT(Project):
             raise InputError("To train, MODEL.META_ARCHITECTURE must be NDFTRCNN.")
         if cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS:
             records = [record for record in records if record["annotations"]]
-        nuisances = {nuisance.name: nuisance for nuisance in dataset_nuisances(cfg, cfg.DATASETS.TRAIN[0])}
         kind = ObjectCrops if cfg.INPUT.OBJECT_CROP.ENABLED else WholeFrames
-        return NDFTTrainer(cfg, model, kind(cfg, records, [nuisances[name] for name in cfg.NDFT.GAMMA]))
+        return NDFTTrainer(cfg, model, kind(cfg, records, _hidden_nuisances(cfg)))
 
     def check_scorable(self, cfg: CfgNode, dataset: str) -> None:
         _protocol(cfg, dataset)
@@ -85,7 +89,9 @@ def load_predictor(model: str | Path, device: str = "auto") -> Predictor:
     """Open a run folder or a checkpoint. It carries its own config and class names."""
     checkpoint = read_checkpoint(model)
     if not checkpoint.config:
-        raise InputError(f"{checkpoint.source} was not written by Vantage, so it names neither its config nor its classes.")
+        raise InputError(
+            f"{checkpoint.source} was not written by Vantage, so it names neither its config nor its classes."
+        )
     project = NDFT()
     cfg = project.load_config(Job(opts=("MODEL.DEVICE", device)), checkpoint)
     return TorchPredictor(cfg, project.load_model(cfg, checkpoint))
@@ -101,6 +107,12 @@ def evaluate_predictor(predictor: Predictor, dataset: str, evaluator: ConditionE
         found.pred_classes = labels[found.pred_classes]
         evaluator.process([record], [{"instances": found[found.pred_classes >= 0]}])
     return evaluator.evaluate()
+
+
+def _hidden_nuisances(cfg: CfgNode) -> list[Nuisance]:
+    """Those that have a head, in the heads' order."""
+    nuisances = {nuisance.name: nuisance for nuisance in dataset_nuisances(cfg, cfg.DATASETS.TRAIN[0])}
+    return [nuisances[name] for name in cfg.NDFT.GAMMA]
 
 
 def _read_frame(records: Sequence[Record], index: int) -> Pixels:

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from vantage.data.dataset import Dataset
-from vantage.data.layouts import coco, hit_uav, uavdt, visdrone
+from vantage.data.layouts import coco, hit_uav, uavdt, visdrone, yolo
 from vantage.errors import InputError
 
-_READERS = (uavdt.read, visdrone.read, hit_uav.read, coco.read)
+_READERS = (uavdt.read, visdrone.read, hit_uav.read, coco.read, yolo.read)
 
 
 def read_layout(root: Path) -> Dataset:
@@ -16,6 +16,6 @@ def read_layout(root: Path) -> Dataset:
         if dataset := read(root):
             return dataset
     raise InputError(
-        f"{root} is not in a layout that Vantage reads (COCO, HIT-UAV, UAVDT, VisDrone). "
+        f"{root} is not in a layout that Vantage reads (COCO, YOLO, HIT-UAV, UAVDT, VisDrone). "
         "datasets/README.md shows each one."
     )

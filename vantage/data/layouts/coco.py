@@ -50,7 +50,9 @@ def find_documents(root: Path) -> dict[str, tuple[Path, Document]]:
     if "train" not in named:
         found = [(path, document) for path in unnamed if (document := _read_document(path))]
         if len(found) > 1:
-            raise InputError(f"Cannot tell the splits of {found[0][0]} and {found[1][0]}. Name them train, val or test.")
+            raise InputError(
+                f"Cannot tell the splits of {found[0][0]} and {found[1][0]}. Name them train, val or test."
+            )
         named |= {"train": found[0]} if found else {}
     return named
 

@@ -4,7 +4,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from vantage.data.dataset import Dataset, Record
+from vantage.data.dataset import Dataset, Official, Record
 from vantage.data.layouts import coco
 from vantage.data.nuisances import WEATHER, Nuisance
 from vantage.files import read_json
@@ -15,19 +15,32 @@ NUISANCES = (
     Nuisance("view", "pitch_deg", ("bird", "side", "front"), (-75, -45)),
     WEATHER,
 )
+_DONT_CARE = 4
+_OFFICIAL = Official("val", {"train": 2029, "val": 290, "test": 579})
 _NAME = re.compile(r"([01])_(\d+)_(\d+)_\d+_\d+")
 
 
 def read(root: Path) -> Dataset | None:
     base = root / "normal_json" if (root / "normal_json").is_dir() else root
-    paths = {split: path for split in ("train", "val", "test") if (path := base / f"annotations/{split}.json").is_file()}
+    paths = {
+        split: path for split in ("train", "val", "test") if (path := base / f"annotations/{split}.json").is_file()
+    }
     if not paths:
         return None
     first = read_json(next(iter(paths.values())))
     if not (isinstance(first, dict) and "annotation" in first):
         return None
     splits = {split: partial(_records, path, base / split) for split, path in paths.items()}
-    return Dataset(root, "HIT-UAV", CLASSES, range(len(CLASSES)), dict(splits), NUISANCES)
+    return Dataset(
+        root,
+        "HIT-UAV",
+        CLASSES,
+        range(len(CLASSES)),
+        dict(splits),
+        NUISANCES,
+        other_ids={_DONT_CARE: None},
+        official=_OFFICIAL,
+    )
 
 
 def _records(path: Path, folder: Path) -> list[Record]:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vantage.data.dataset import Dataset, Record, add_box, new_record
+from vantage.data.dataset import Dataset, Official, Record, add_box, new_record
 from vantage.data.nuisances import WEATHER, Nuisance
 from vantage.data.rows import read_rows
 from vantage.errors import InputError
@@ -25,10 +25,12 @@ TEST_SEQUENCES = frozenset(
 MAX_FRAME = 999_999  # frames are named img000001.jpg
 _BOX_COLUMNS = "frame,id,left,top,width,height"
 _VAL_EVERY = 5
+_CAR_TRUCK_BUS = {1: 0, 2: 0, 3: 0}
+_OFFICIAL = Official("test", {"trainval": 30, "test": 20}, "sequences")
 
 
 def read(root: Path) -> Dataset | None:
-    folders = (root / "GT", root / "UAV-benchmark-MOTD_v1.0" / "GT")
+    folders = (root / "GT", root / "UAV-benchmark-MOTD_v1.0" / "GT", root)
     truths = {path.name.removesuffix("_gt_whole.txt"): path for f in folders for path in f.glob("[!.]*_gt_whole.txt")}
     if not truths:
         return None
@@ -47,7 +49,7 @@ def read(root: Path) -> Dataset | None:
         return [record for name in names for record in _sequence(root, name, truths[name], attributes.get(name))]
 
     splits = {split: partial(records, names) for split, names in members.items() if names}
-    return Dataset(root, "UAVDT", ["vehicle"], [1], dict(splits), NUISANCES, protocol="uavdt")
+    return Dataset(root, "UAVDT", ["vehicle"], [1], dict(splits), NUISANCES, "uavdt", _CAR_TRUCK_BUS, _OFFICIAL)
 
 
 def _sequence(root: Path, name: str, truth: Path, attributes: Path | None) -> list[Record]:

@@ -4,7 +4,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from vantage.data.dataset import Dataset, Record, add_box, new_record
+from vantage.data.dataset import Dataset, Official, Record, add_box, new_record
 from vantage.data.rows import read_rows
 from vantage.errors import InputError
 
@@ -12,6 +12,7 @@ CLASSES = ["pedestrian", "people", "bicycle", "car", "van", "truck", "tricycle",
 COLUMNS = "left,top,width,height,score,class"
 _FOLDER = re.compile(r"VisDrone\d*-DET-(train|val|test)(?:-dev)?", re.IGNORECASE)
 _IGNORE_REGION, _OTHERS = 0, 11
+_OFFICIAL = Official("val", {"train": 6471, "val": 548, "test": 1610})
 
 
 def read(root: Path) -> Dataset | None:
@@ -24,7 +25,10 @@ def read(root: Path) -> Dataset | None:
     }
     if not splits:
         return None
-    return Dataset(root, "VisDrone", CLASSES, range(1, len(CLASSES) + 1), dict(splits), protocol="visdrone")
+    ids, unscored = range(1, len(CLASSES) + 1), {_IGNORE_REGION: None, _OTHERS: None}
+    return Dataset(
+        root, "VisDrone", CLASSES, ids, dict(splits), protocol="visdrone", other_ids=unscored, official=_OFFICIAL
+    )
 
 
 def _records(folder: Path) -> list[Record]:

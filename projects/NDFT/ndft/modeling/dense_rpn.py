@@ -78,7 +78,9 @@ class DenseRPN(RPN):
 
         quality = torch.zeros_like(logits)
         quality[positive] = matched_pairwise_iou(Boxes(predicted.detach()), Boxes(wanted))
-        focal = F.binary_cross_entropy_with_logits(logits, quality, reduction="none") * (logits.sigmoid() - quality) ** 2
+        focal = (
+            F.binary_cross_entropy_with_logits(logits, quality, reduction="none") * (logits.sigmoid() - quality) ** 2
+        )
         # The floor keeps a batch with hardly any objects from taking a huge step.
         count = max(len(wanted), self.positives_per_object * len(labels))
         losses = {

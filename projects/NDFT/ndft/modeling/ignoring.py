@@ -5,8 +5,8 @@ An ignore region arrives as a ground-truth box of class IGNORE. The weights are 
 
 import torch
 from detectron2.modeling import PROPOSAL_GENERATOR_REGISTRY, ROI_HEADS_REGISTRY
-from detectron2.modeling.roi_heads import Res5ROIHeads, ROIHeads, StandardROIHeads
 from detectron2.modeling.proposal_generator import RPN
+from detectron2.modeling.roi_heads import Res5ROIHeads, ROIHeads, StandardROIHeads
 from detectron2.structures import Boxes, Instances, pairwise_ioa, pairwise_iou
 from torch import Tensor
 

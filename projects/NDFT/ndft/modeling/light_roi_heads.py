@@ -47,7 +47,9 @@ class JointScores(FastRCNNOutputLayers):
 
     def predict_probs(self, predictions: tuple[Tensor, Tensor], proposals: list[Instances]) -> list[Tensor]:
         classes = super().predict_probs(predictions, proposals)
-        return [(p * one.objectness_logits.sigmoid()[:, None]).sqrt() for p, one in zip(classes, proposals, strict=True)]
+        return [
+            (p * one.objectness_logits.sigmoid()[:, None]).sqrt() for p, one in zip(classes, proposals, strict=True)
+        ]
 
 
 @ROI_HEADS_REGISTRY.register()

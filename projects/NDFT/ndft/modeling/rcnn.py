@@ -34,7 +34,9 @@ class NDFTRCNN(GeneralizedRCNN):
             return parts
         head, shapes = cfg.NDFT.HEAD, parts["backbone"].output_shape()
         if head.IN_FEATURE not in shapes:
-            raise InputError(f"NDFT.HEAD.IN_FEATURE is '{head.IN_FEATURE}', but the backbone gives {', '.join(shapes)}.")
+            raise InputError(
+                f"NDFT.HEAD.IN_FEATURE is '{head.IN_FEATURE}', but the backbone gives {', '.join(shapes)}."
+            )
         # Built last, so that the detector's random start does not depend on whether there are heads.
         adversary = Adversary(
             shapes[head.IN_FEATURE].channels,
@@ -73,7 +75,9 @@ class NDFTRCNN(GeneralizedRCNN):
         box_head = self.roi_heads.res5 if hasattr(self.roi_heads, "res5") else self.roi_heads.box_head
         return [self.backbone, self.proposal_generator.rpn_head, box_head]
 
-    def _face_adversary(self, inputs: list[Example], images: ImageList, features: dict[str, Tensor]) -> dict[str, Tensor]:
+    def _face_adversary(
+        self, inputs: list[Example], images: ImageList, features: dict[str, Tensor]
+    ) -> dict[str, Tensor]:
         if self.adversary is None:
             return {}
         stride = self.backbone.output_shape()[self.adversary_feature].stride

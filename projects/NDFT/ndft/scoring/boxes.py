@@ -78,13 +78,18 @@ class Truth:
 def pairs(left: Ints, right: Ints) -> Iterator[tuple[Ints, Ints]]:
     """Row numbers of all pairs with equal keys, ordered by left row and then right, a bounded number at a time."""
     order = np.argsort(right, kind="stable")
-    first, last = (np.searchsorted(right[order], left, side) for side in ("left", "right"))
+    first, last = spans(right[order], left)
     counts = last - first
     ends = np.cumsum(counts)
     cuts = np.searchsorted(ends, np.arange(_PAIRS_AT_ONCE, counts.sum(), _PAIRS_AT_ONCE))
     for rows in np.split(np.arange(len(left)), cuts):
         lefts = np.repeat(rows, counts[rows])
         yield lefts, order[first[lefts] + ranks(lefts)]
+
+
+def spans(sorted_keys: Ints, wanted: Ints) -> tuple[Ints, Ints]:
+    """Where each wanted key's rows start and end."""
+    return np.searchsorted(sorted_keys, wanted, "left"), np.searchsorted(sorted_keys, wanted, "right")
 
 
 def ranks(sorted_keys: Ints) -> Ints:

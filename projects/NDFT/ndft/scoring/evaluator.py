@@ -11,6 +11,7 @@ from detectron2.utils import comm
 from ndft.scoring.boxes import BoxTable
 from ndft.scoring.protocols import PROTOCOLS, Protocol
 from ndft.scoring.results import DETECTIONS, instance_rows, write_coco_results
+from ndft.scoring.submissions import SUBMISSIONS
 from ndft.scoring.summary import score
 from vantage.data.catalog import category_ids, load_records
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance
@@ -24,7 +25,7 @@ class ConditionEvaluator(COCOEvaluator):
 
     Args:
         nuisances, protocol: by default, the dataset's own.
-        output_dir: where to write the detections.
+        output_dir: where to write the detections, as COCO results and in the benchmark's own format.
     """
 
     def __init__(
@@ -54,4 +55,6 @@ class ConditionEvaluator(COCOEvaluator):
         detections = BoxTable.concatenate([rows for predictions in by_rank for rows in predictions])
         if self._output_dir:
             write_coco_results(Path(self._output_dir) / DETECTIONS, self.records, detections, self._ids)
+            if submission := SUBMISSIONS.get(self._layout):
+                submission.write(Path(self._output_dir) / "submission", self.records, detections, self._ids)
         return score(self.records, detections, self._classes, self._nuisances, self._protocol)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ndft.scoring.boxes import BoxTable, Flags, Floats, Ints, Truth, pairs, ranks
+from ndft.scoring.boxes import BoxTable, Flags, Floats, Ints, Truth, pairs, ranks, spans
 
 MAX_DETECTIONS = 500
 _TEN_THRESHOLDS = tuple(np.linspace(0.5, 0.95, 10).tolist())  # spelt as in pycocotools, to the last bit
@@ -73,8 +73,9 @@ def _half_covered(boxes: BoxTable, regions: BoxTable) -> Flags:
     covered = np.zeros(len(boxes), bool)
     order = np.argsort(boxes.frame, kind="stable")
     frames, starts = np.unique(regions.frame, return_index=True)
-    spans = zip(*(np.searchsorted(boxes.frame[order], frames, side) for side in ("left", "right")), strict=True)
-    for (first, last), painted in zip(spans, np.split(regions.xywh, starts[1:]), strict=False):
+    for first, last, painted in zip(
+        *spans(boxes.frame[order], frames), np.split(regions.xywh, starts[1:]), strict=False
+    ):
         rows = order[first:last]
         xywh = boxes.xywh[rows]
         # The mask needs one cell between each pair of edges, not one a pixel.

@@ -1,16 +1,21 @@
-"""Detections as files."""
+"""Detections as COCO results JSON."""
 
+import array
 import json
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ndft.scoring.boxes import BoxTable, Floats
 from vantage.data.dataset import Record
-from vantage.data.names import short_names
-from vantage.files import replacing
+from vantage.data.names import FrameIndex, short_names
+from vantage.errors import InputError, abridge
+from vantage.files import read_json, replacing
 
 if TYPE_CHECKING:
     from detectron2.structures import Instances
@@ -27,7 +32,9 @@ def instance_rows(frame: int, instances: "Instances") -> Floats:
     return np.column_stack([np.full(len(found), frame), found.pred_classes.numpy(), boxes.round(2), scores])
 
 
-def write_coco_results(path: Path, records: Sequence[Record], detections: BoxTable, category_ids: Sequence[int]) -> None:
+def write_coco_results(
+    path: Path, records: Sequence[Record], detections: BoxTable, category_ids: Sequence[int]
+) -> None:
     columns = (detections.frame, detections.label, detections.xywh, detections.score)
     names = short_names([record["file_name"] for record in records])
     with replacing(path) as file:
@@ -37,3 +44,64 @@ def write_coco_results(path: Path, records: Sequence[Record], detections: BoxTab
             entry |= {"category_id": category_ids[label], "bbox": box, "score": score}
             file.write(f"{',' if index else ''}\n{json.dumps(entry)}".encode())
         file.write(b"\n]\n")
+
+
+class CocoResults:
+    """A results file whose entries name their image by `file_name` or `image_id`.
+
+    The name decides where there are both, because ids from `ndft predict` only count its inputs.
+    """
+
+    def __init__(self, path: Path, labels_by_id: Mapping[int, int | None]) -> None:
+        entries = read_json(path)
+        if not isinstance(entries, list):
+            raise InputError(f"{path}: COCO results are a list of detections.")
+        self.path = path
+        self._images: dict[tuple[Any, Any], int] = {}
+        rows = array.array("d")
+        for number, entry in enumerate(entries, 1):
+            try:
+                image = self._images.setdefault((entry.get("file_name"), entry.get("image_id")), len(self._images))
+                if entry["category_id"] not in labels_by_id:
+                    raise InputError(
+                        f"{path}, detection {number}: category_id is {entry['category_id']!r}, but the dataset's "
+                        f"ids are {abridge(sorted(labels_by_id), 20)}."
+                    )
+                left, top, width, height = entry["bbox"]
+                if not math.isfinite(left + top + width + height + entry["score"]):
+                    raise ValueError
+                if (label := labels_by_id[entry["category_id"]]) is not None:
+                    rows.extend((image, label, left, top, width, height, entry["score"]))
+            except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+                raise InputError(
+                    f"{path}, detection {number}: expected category_id, bbox [left, top, width, height] and score."
+                ) from None
+        if (None, None) in self._images:
+            raise InputError(f"{path}: a detection has neither file_name nor image_id.")
+        self._boxes = BoxTable.from_rows(np.asarray(rows))
+
+    def locate(self, records: Sequence[Record], root: Path) -> tuple[BoxTable, set[int], list[Any]]:
+        """The detections in these records, the records that have any, and the images that are not among them."""
+        by_id = {str(record["image_id"]): frame for frame, record in enumerate(records)}
+        is_named = any(name for name, _ in self._images)
+        by_name = FrameIndex([record["file_name"] for record in records] if is_named else [], str(root))
+        stems = Counter(Path(record["file_name"]).stem for record in records)
+        for frame, record in enumerate(records):  # YOLO's tools use the stem as the id
+            if stems[stem := Path(record["file_name"]).stem] == 1:
+                if not stem.isdecimal():
+                    by_id.setdefault(stem, frame)
+                elif isinstance(record["image_id"], str):  # numbers must not be taken for the dataset's own ids
+                    by_id.setdefault(str(int(stem)), frame)
+        frames = []
+        for name, image_id in self._images:
+            found = by_name.images(str(name)) if name else [by_id.get(str(image_id), -1)]
+            if len(found) > 1:
+                if by_id.get(str(image_id)) not in found:
+                    raise InputError(f"{self.path}: '{name}' could be any of {len(found)} images. Include its folder.")
+                found = [by_id[str(image_id)]]
+            frames.append(found[0] if found else -1)
+        strangers = [
+            name or image_id for (name, image_id), frame in zip(self._images, frames, strict=True) if frame < 0
+        ]
+        boxes = replace(self._boxes, frame=np.array(frames, np.int64)[self._boxes.frame])
+        return boxes[boxes.frame >= 0], set(frames) - {-1}, strangers

@@ -25,15 +25,15 @@ def score(
 ) -> dict[str, Any]:
     """Percentages, or None where there is nothing to find. A nuisance that no frame has is left out."""
     table = match(Truth.from_records(records, len(classes)), detections, protocol)
-    conditions = {}
+    frames, conditions = [record["conditions"] for record in records], {}
     for nuisance in nuisances:
-        nuisance = nuisance.fit(record["conditions"] for record in records)
+        nuisance = nuisance.fit(frames).including(frames)
         members = np.zeros((len(nuisance.classes), len(records)), np.int64)
-        for frame, record in enumerate(records):
-            members[nuisance.members(record["conditions"]), frame] = 1
+        for index, frame in enumerate(frames):
+            members[nuisance.members(frame), index] = 1
         if members.any():
             subsets = zip(nuisance.classes, members, strict=True)
-            conditions[nuisance.name] = {name: reduce(table, frames, classes) for name, frames in subsets}
+            conditions[nuisance.name] = {name: reduce(table, chosen, classes) for name, chosen in subsets}
     overall = reduce(table, np.ones(len(records), np.int64), classes)
     return {"protocol": protocol.name, "overall": overall, "conditions": conditions}
 

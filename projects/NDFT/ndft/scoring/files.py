@@ -1,0 +1,87 @@
+"""Score anyone's results against a dataset folder, with no images and no model: the work of `ndft score`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ndft.scoring.boxes import BoxTable
+from ndft.scoring.protocols import PROTOCOLS
+from ndft.scoring.results import DETECTIONS, CocoResults
+from ndft.scoring.submissions import SUBMISSIONS
+from ndft.scoring.summary import score
+from vantage.data.classes import ClassMap
+from vantage.data.dataset import Dataset
+from vantage.data.folder import open_dataset
+from vantage.errors import InputError, abridge
+
+
+def score_files(
+    root: Path,
+    results: Path,
+    split: str | None = None,
+    protocol: str | None = None,
+    classes: ClassMap | None = None,
+    nuisances: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """The scores, with "split" and "warnings".
+
+    Args:
+        results: COCO results JSON, a folder in the benchmark's format, or the output of `ndft predict` or of a run.
+        split: by default the benchmark's own, or val; failing that, the first that the results are for.
+        nuisances: as the config's NUISANCES.
+    """
+    warnings: list[str] = []
+    dataset = open_dataset(root, classes, warn=warnings.append)
+    preferred = (dataset.official.split if dataset.official else "val", "val", "test", *dataset.splits)
+    splits = (
+        [dataset.require(split)] if split else [name for name in dict.fromkeys(preferred) if name in dataset.splits]
+    )
+    if not results.exists():
+        raise InputError(f"{results} does not exist.")
+    candidates = (results, results / DETECTIONS, results / "inference" / DETECTIONS)
+    if document := next((path for path in candidates if path.is_file() and path.suffix.lower() != ".txt"), None):
+        split, detections = _read_json(dataset, splits, document, warnings)
+    else:
+        split, detections = _read_submission(dataset, splits, results, warnings)
+    warnings += filter(None, [dataset.incomplete(split)])
+    fitted = dataset.fitted_nuisances(nuisances or {}, split)
+    scores = score(dataset.records(split), detections, dataset.classes, fitted, PROTOCOLS[protocol or dataset.protocol])
+    return scores | {"split": split, "warnings": warnings}
+
+
+def _read_json(dataset: Dataset, splits: list[str], path: Path, warnings: list[str]) -> tuple[str, BoxTable]:
+    results = CocoResults(path, dataset.labels_by_id)
+    for split in splits:
+        records = dataset.records(split)
+        detections, covered, strangers = results.locate(records, dataset.root)
+        if covered or not strangers:
+            if strangers:
+                warnings.append(
+                    f"{path}: {len(strangers)} images are not in {split}, and are left out: {abridge(strangers, 3)}."
+                )
+            # A detector that ran on a whole split finds something in nearly every frame that holds something.
+            if len(covered) < sum(bool(record["annotations"]) for record in records) / 2:
+                warnings.append(
+                    f"{path} has detections in only {len(covered)} of {len(records)} images. Is it incomplete?"
+                )
+            return split, detections
+    raise InputError(f"{path} names no image of {' or '.join(splits)} in {dataset.root}: {abridge(strangers, 3)}.")
+
+
+def _read_submission(dataset: Dataset, splits: list[str], results: Path, warnings: list[str]) -> tuple[str, BoxTable]:
+    if not (submission := SUBMISSIONS.get(dataset.layout)):
+        raise InputError(
+            f"Results for a {dataset.layout} dataset are COCO results JSON, and {results} has no {DETECTIONS}."
+        )
+    given = [results] if results.is_file() else sorted(results.glob("[!.]*.txt", case_sensitive=False))
+    paths = {path.stem.casefold(): path for path in given}
+    for split in splits:
+        files = submission.files(dataset.records(split))
+        if present := [name for name in files if name.casefold() in paths]:
+            if missing := [f"{name}.txt" for name in files if name.casefold() not in paths]:
+                warnings.append(f"{results} is incomplete. The objects of {abridge(missing, 3)} count as missed.")
+            if len(paths) > len(present):
+                warnings.append(f"{results}: {len(paths) - len(present)} files are not for {split}, and are left out.")
+            rows = [submission.read(paths[name.casefold()], files[name], dataset.labels_by_id) for name in present]
+            return split, BoxTable.concatenate(rows)
+    raise InputError(f"{results} has no file for {' or '.join(splits)}, such as {next(iter(files), 'NAME')}.txt.")

@@ -1,0 +1,82 @@
+"""Results in the benchmarks' own formats: a folder of text files."""
+
+import io
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ndft.scoring.boxes import BoxTable, Floats, Ints
+from vantage.data.dataset import Record
+from vantage.data.rows import read_rows
+from vantage.errors import InputError
+from vantage.files import write_text
+
+
+@dataclass(frozen=True)
+class Submission:
+    """
+    Attributes:
+        columns: a row's leading fields.
+        template: a row, for `str.format`.
+        place: a record's file, without its suffix, and its frame number in that file.
+    """
+
+    columns: tuple[str, ...]
+    template: str
+    place: Callable[[Record], tuple[str, int]]
+
+    def files(self, records: Sequence[Record]) -> dict[str, dict[int, int]]:
+        """For each file, its frame numbers and their records' indices."""
+        files: dict[str, dict[int, int]] = defaultdict(dict)
+        for index, record in enumerate(records):
+            name, number = self.place(record)
+            files[name][number] = index
+        return files
+
+    def read(self, path: Path, frames: Mapping[int, int], labels_by_id: Mapping[int, int | None]) -> Floats:
+        """One file as `BoxTable` rows. Frames that are not labelled, and classes that are not scored, are left out."""
+        rows = dict(zip(self.columns, read_rows(path, ",".join(self.columns)).T, strict=True))
+        ones = np.ones(len(rows["score"]))
+        numbers, ids = rows.get("frame", ones), rows.get("class", ones)
+        if (numbers < 1).any():
+            raise InputError(f"{path} has a frame {numbers.min():g}, but frames count from 1.")
+        if strange := set(np.unique(ids).tolist()) - labels_by_id.keys():
+            raise InputError(f"{path} has the class {min(strange):g}, but the classes are {sorted(labels_by_id)}.")
+        frame, label = _look_up(numbers, frames), _look_up(ids, labels_by_id)
+        table = np.column_stack([frame, label, *(rows[key] for key in (*_BOX, "score"))])
+        return table[(frame >= 0) & (label >= 0)]
+
+    def write(self, folder: Path, records: Sequence[Record], detections: BoxTable, category_ids: Sequence[int]) -> None:
+        order = np.argsort(detections.frame, kind="stable")
+        starts = np.searchsorted(detections.frame[order], np.arange(len(records) + 1))
+        for name, frames in self.files(records).items():
+            text = io.StringIO()
+            for number, index in frames.items():
+                found = detections[order[starts[index] : starts[index + 1]]]
+                for label, box, score in zip(
+                    found.label.tolist(), found.xywh.tolist(), found.score.tolist(), strict=True
+                ):
+                    print(self.template.format(*box, score=score, frame=number, id=category_ids[label]), file=text)
+            write_text(folder / f"{name}.txt", text.getvalue())
+
+
+def _look_up(keys: Floats, values: Mapping[int, int | None]) -> Ints:
+    distinct, inverse = np.unique(keys, return_inverse=True)
+    found = (values.get(key) for key in distinct.tolist())
+    return np.array([-1 if value is None else value for value in found], np.int64)[inverse]
+
+
+_BOX = ("left", "top", "width", "height")
+SUBMISSIONS = {
+    "UAVDT": Submission(
+        ("frame", "id", *_BOX, "score"),
+        "{frame},-1,{},{},{},{},{score},1,-1",
+        lambda record: (Path(record["file_name"]).parent.name, int(Path(record["file_name"]).stem.removeprefix("img"))),
+    ),
+    "VisDrone": Submission(
+        (*_BOX, "score", "class"), "{},{},{},{},{score},{id},-1,-1", lambda record: (Path(record["file_name"]).stem, 1)
+    ),
+}

@@ -1,0 +1,221 @@
+"""The `vantage` command. Each subcommand imports what it needs, so that `--help` answers at once."""
+
+import argparse
+import json
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from vantage import options
+from vantage.errors import InputError
+from vantage.terminal import Command, print_table, run_subcommand
+
+logger = logging.getLogger("vantage.cli")
+
+
+def _check_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", metavar="DIR", type=Path)
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    options.add_dataset_options(parser)
+    options.add_group_option(parser)
+
+
+def _check(args: argparse.Namespace) -> None:
+    from vantage.data.survey import print_survey, survey
+
+    report = survey(args.dataset, options.class_map(args), options.nuisance_entries(args), args.group_by)
+    if args.json:
+        print(json.dumps(report, indent=2))
+    else:
+        print_survey(report)
+
+
+def _split_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", metavar="DIR", type=Path)
+    parser.add_argument(
+        "--by", default="group", metavar="COLUMN", help="keep this whole too; takes what --group-by takes"
+    )
+    parser.add_argument("--val", type=options.finite, default=0.15, metavar="SHARE", help="default: 0.15")
+    parser.add_argument("--test", type=options.finite, default=0.15, metavar="SHARE", help="default: 0.15")
+    parser.add_argument(
+        "--train-if",
+        action="append",
+        default=[],
+        metavar="RULE",
+        help="train on frames that meet every rule, such as light=day or 'altitude_m<100', and test on the rest",
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--output", type=Path, metavar="OUT", help="put the lists here, for --dataset OUT (default: DIR)"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier lists")
+    options.add_group_option(parser)
+
+
+def _split(args: argparse.Namespace) -> None:
+    from vantage.data.splitting import split_dataset
+
+    output = args.output or args.dataset
+    splits, left_out = split_dataset(
+        args.dataset,
+        output,
+        by=args.by,
+        val=args.val,
+        test=args.test,
+        train_if=args.train_if,
+        seed=args.seed,
+        group_by=args.group_by,
+        overwrite=args.overwrite,
+    )
+    rows = [
+        [
+            split,
+            str(len(records)),
+            str(len({r["group"] for r in records} - {None}) or "-"),
+            str(sum(len(r["annotations"]) for r in records)),
+        ]
+        for split, records in splits.items()
+    ]
+    print_table("Splits", ["", "images", "groups", "boxes"], [rows])
+    if left_out:
+        print(
+            f"{left_out} frames are in no split: a value is unknown, or their group is on the other side of the rule."
+        )
+    print(f"Use them with --dataset {output}")
+
+
+def _log_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        dest="stated",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="state a value for the whole clip, such as pitch_deg=-90; it replaces the log's",
+    )
+    heights = parser.add_mutually_exclusive_group()
+    heights.add_argument(
+        "--takeoff-elevation",
+        type=options.finite,
+        metavar="METRES",
+        help="for logs that give only height above sea level",
+    )
+    heights.add_argument(
+        "--altitude-is-relative",
+        action="store_true",
+        help="this aircraft's [altitude: ...] is above the take-off point",
+    )
+
+
+def _telemetry_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help="SRT or CSV logs, photos, or videos")
+    _log_arguments(parser)
+
+
+def _telemetry(args: argparse.Namespace) -> int:
+    from vantage.data.conditions import STANDARD_COLUMNS, parse_stated
+    from vantage.data.names import short_names
+    from vantage.tables import write_rows
+    from vantage.telemetry import Heights, read_log
+
+    stated = parse_stated(args.stated)
+    columns = list(dict.fromkeys([*STANDARD_COLUMNS, *stated]))
+    write_rows(sys.stdout, [["file", "time_s", *columns]])
+    failed = False
+    for path, name in zip(args.files, short_names(args.files), strict=True):
+        try:
+            log = read_log(path, Heights(args.takeoff_elevation, args.altitude_is_relative))
+        except InputError as error:  # the other files are still read
+            logger.error(str(error))
+            failed = True
+            continue
+        for warning in log.warnings if log.samples else ["it holds no telemetry"]:
+            logger.warning("%s: %s.", log.path, warning)
+        write_rows(sys.stdout, ([name, s.time_s, *map((s.conditions() | stated).get, columns)] for s in log.samples))
+    return 2 if failed else 0
+
+
+def _extract_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("video", metavar="VIDEO", type=Path)
+    parser.add_argument("output", metavar="OUT", type=Path, help="a folder; further clips can be added to it")
+    parser.add_argument(
+        "--every", type=options.finite, default=1.0, metavar="SECONDS", help="default: 1; 0 is every frame"
+    )
+    parser.add_argument("--log", type=Path, metavar="FILE", help="default: the log beside the video or inside it")
+    parser.add_argument("--offset", type=options.finite, metavar="SECONDS", help="the log's time at the first frame")
+    parser.add_argument("--name", help="the clip's name, for its frames and its group (default: the video's)")
+    _log_arguments(parser)
+
+
+def _extract(args: argparse.Namespace) -> None:
+    from vantage.data.conditions import find_file, parse_stated
+    from vantage.data.extract import extract_frames
+    from vantage.telemetry import Heights
+
+    rows = extract_frames(
+        args.video,
+        args.output,
+        every_s=args.every,
+        log=args.log,
+        offset_s=args.offset,
+        heights=Heights(args.takeoff_elevation, args.altitude_is_relative),
+        stated=parse_stated(args.stated),
+        name=args.name,
+    )
+    print(f"Added {len(rows)} frames to {args.output / 'images'}, and their conditions to {find_file(args.output)}")
+
+
+def _label_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", metavar="DIR", type=Path)
+    parser.add_argument("--column", action="append", default=[], help="default: each that some frames lack")
+    parser.add_argument(
+        "--backbone", default="resnet18.tv_in1k", help="the timm model that describes the frames, or `none`"
+    )
+    options.add_group_option(parser)
+
+
+def _label(args: argparse.Namespace) -> int:
+    from vantage.data.estimate import estimate_conditions, print_estimates
+
+    backbone = None if args.backbone == "none" else args.backbone
+    estimates = estimate_conditions(args.dataset, args.column, backbone, args.group_by)
+    print_estimates(estimates)
+    return 2 if estimates and not any(estimate.written for estimate in estimates) else 0
+
+
+def _download_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="hit-uav")
+    parser.add_argument(
+        "--output", type=Path, metavar="DIR", help="default: NAME under $DETECTRON2_DATASETS or datasets/"
+    )
+    parser.add_argument("--url", help="a mirror of the archive")
+
+
+def _download(args: argparse.Namespace) -> None:
+    from vantage.data.download import SOURCES, download
+
+    folder = download(args.name, args.output, args.url)
+    print(f"{SOURCES[args.name].credit}\nUse it with --dataset {folder}")
+
+
+COMMANDS = {
+    "check": Command("what a dataset holds, and what is wrong with it", _check_arguments, _check),
+    "split": Command(
+        "train, val and test lists that keep groups whole or hold out a condition", _split_arguments, _split
+    ),
+    "telemetry": Command(
+        "altitude, pitch and light from flight logs and photos, as CSV", _telemetry_arguments, _telemetry
+    ),
+    "extract": Command("cut a video into frames to label, with their conditions.csv", _extract_arguments, _extract),
+    "label": Command("estimate missing conditions from a few labelled frames", _label_arguments, _label),
+    "download": Command("fetch a public dataset that needs no sign-up", _download_arguments, _download),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_subcommand("vantage", "From footage and flight logs to a dataset.", COMMANDS, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,41 @@
+"""Merge, rename and drop a dataset's classes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from vantage.data.dataset import Dataset, Record
+from vantage.errors import InputError, suggest
+
+type ClassMap = Mapping[str, str | Sequence[str]]
+
+
+def merge_classes(dataset: Dataset, merged: ClassMap) -> Dataset:
+    """Each new class takes its first member's id. Boxes of the classes left out become background."""
+    old = {name.casefold(): index for index, name in enumerate(dataset.classes)}
+    labels: dict[int, int] = {}
+    ids = []
+    for label, (new_name, members) in enumerate(merged.items()):
+        names = [str(name) for name in (members if isinstance(members, list | tuple) else [members])] or [new_name]
+        for name in names:
+            if name.casefold() not in old:
+                advice = suggest(name, dataset.classes) or f" It has: {', '.join(dataset.classes)}."
+                raise InputError(f"{dataset.root} has no class '{name}'.{advice}")
+            if labels.setdefault(old[name.casefold()], label) != label:
+                raise InputError(f"The class '{name}' is merged into two classes.")
+        ids.append(dataset.category_ids[old[names[0].casefold()]])
+
+    def relabelled(load: Callable[[], list[Record]]) -> list[Record]:
+        records = load()
+        for record in records:
+            kept = (box for box in record["annotations"] if box["category_id"] in labels)
+            record["annotations"] = [box | {"category_id": labels[box["category_id"]]} for box in kept]
+        return records
+
+    return replace(
+        dataset,
+        classes=list(merged),
+        category_ids=ids,
+        other_ids={id_: None if label is None else labels.get(label) for id_, label in dataset.labels_by_id.items()},
+        splits={split: partial(relabelled, load) for split, load in dataset.splits.items()},
+    )

@@ -1,0 +1,154 @@
+"""Estimate the conditions that most frames lack from the few that have them: the work of `vantage label`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import RidgeClassifierCV, RidgeCV
+from sklearn.model_selection import GroupKFold, cross_val_predict
+
+from vantage.data import conditions
+from vantage.data.dataset import Record
+from vantage.data.descriptors import describe
+from vantage.data.folder import all_frames, open_dataset
+from vantage.data.nuisances import Nuisance, column_key
+from vantage.data.split_lists import listed_name
+from vantage.errors import InputError, suggest
+from vantage.terminal import print_table
+
+MIN_LABELLED = 10
+_FOLDS = 5
+_MARGIN = 0.1  # how far above chance the accuracy must be, as well as two standard errors, to write estimates
+_PENALTIES = np.geomspace(1e-2, 1e2, 9)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """How one column went.
+
+    Attributes:
+        accuracy: balanced and cross-validated; for numbers, over up to three equal bins.
+        mean_error: for numbers, the cross-validated mean absolute error.
+        by_group: the folds kept groups whole. If not, the accuracy is optimistic.
+        problem: why nothing was written, if nothing was.
+    """
+
+    column: str
+    labelled: int
+    written: int = 0
+    accuracy: float | None = None
+    chance: float | None = None
+    mean_error: float | None = None
+    by_group: bool = False
+    problem: str = ""
+
+
+def estimate_conditions(
+    root: Path, columns: Sequence[str] = (), backbone: str | None = "resnet18.tv_in1k", group_by: str = ""
+) -> list[Estimate]:
+    """Add estimates to conditions.csv, marked as such, in place of earlier ones. Given values stay as they are.
+
+    Args:
+        columns: by default, each that some frames have and others lack.
+        backbone: the timm model that embeds the frames, or None to go by boxes and tones alone.
+    """
+    dataset = open_dataset(root, group_by=group_by, use_lists=False)
+    records = all_frames(dataset)
+    given = [{c: v for c, v in r["conditions"].items() if c not in r.get(conditions.ESTIMATED, ())} for r in records]
+    present = list(dict.fromkeys(column for frame in given for column in frame))
+    columns = [column_key(column) for column in columns]
+    for column in set(columns) - set(present):
+        raise InputError(f"No frame has a value for '{column}'.{suggest(column, present)}")
+    if not present:
+        raise InputError(
+            f"No frame has any condition. List at least {MIN_LABELLED}, better 50 or more, in "
+            f"{conditions.find_file(dataset.root)}: a `file` column, and one such as light, altitude or view."
+        )
+    if not (columns := [column for column in columns or present if not all(column in frame for frame in given)]):
+        return []
+
+    features = np.hstack([_standardise(block) for block in describe(records, len(dataset.classes), backbone)])
+    guesses: list[dict[str, Any]] = [{} for _ in records]
+    estimates = [_estimate(column, records, given, features, guesses) for column in columns]
+    rows = [
+        conditions.Row(listed_name(record, dataset.root), values | {conditions.ESTIMATED: " ".join(values)})
+        for record, values in zip(records, guesses, strict=True)
+        if values
+    ]
+    if rows:
+        renewed = [estimate.column for estimate in estimates if estimate.written]
+        conditions.extend_conditions(conditions.find_file(dataset.root), rows, replaces_estimates_of=renewed)
+    return estimates
+
+
+def print_estimates(estimates: Sequence[Estimate]) -> None:
+    if not estimates:
+        print("Every frame has every condition already.")
+        return
+    header = ["column", "labelled", "balanced accuracy", "chance", "mean error", "folds by", "estimated"]
+    rows = [
+        [
+            one.column,
+            str(one.labelled),
+            *("-" if share is None else f"{share:.0%}" for share in (one.accuracy, one.chance)),
+            "-" if one.mean_error is None else f"{one.mean_error:.3g}",
+            "-" if one.accuracy is None else "group" if one.by_group else "frame (optimistic)",
+            f"none: {one.problem}" if one.problem else str(one.written),
+        ]
+        for one in estimates
+    ]
+    print_table("Cross-validated on the labelled frames", header, [rows])
+
+
+def _estimate(
+    column: str,
+    records: Sequence[Record],
+    given: Sequence[dict[str, Any]],
+    features: NDArray[np.float64],
+    guesses: list[dict[str, Any]],
+) -> Estimate:
+    known = [frame for frame, values in enumerate(given) if isinstance(values.get(column), str | int | float)]
+    estimate = Estimate(column, len(known))
+    if len(known) < MIN_LABELLED:
+        return replace(estimate, problem=f"label at least {MIN_LABELLED} frames")
+    bins = Nuisance(column, column).fit(given[frame] for frame in known)
+    if len(bins.classes) < 2:
+        return replace(estimate, problem="the labelled frames all have one value")
+    truth = np.array([bins.label(given[frame]) for frame in known])
+    targets = np.array([given[frame][column] for frame in known]) if bins.edges else truth
+    model = RidgeCV(_PENALTIES) if bins.edges else RidgeClassifierCV(_PENALTIES, class_weight="balanced")
+
+    groups = np.array([str(records[frame]["group"] or f"\0{frame}") for frame in known])
+    # Holding out a class's only group would test on a class that the fold never saw.
+    by_group = all(len(set(groups[truth == label])) > 1 for label in set(truth))
+    folds_by = groups if by_group else np.arange(len(known))
+    folds = GroupKFold(min(_FOLDS, len(set(folds_by))), shuffle=True, random_state=0)
+    tried = cross_val_predict(model, features[known], targets, groups=folds_by, cv=folds)
+    answers = np.searchsorted(bins.edges, tried, side="right") if bins.edges else tried
+    accuracy, chance = float(np.mean([np.mean(answers[truth == c] == c) for c in set(truth)])), 1 / len(bins.classes)
+    estimate = replace(
+        estimate,
+        accuracy=accuracy,
+        chance=chance,
+        mean_error=float(np.abs(tried - targets).mean()) if bins.edges else None,
+        by_group=by_group and all(records[frame]["group"] for frame in known),
+    )
+    noise = np.sqrt(chance * (1 - chance) * (1 / np.bincount(truth).clip(min=1)).sum()) * chance
+    if accuracy < chance + max(_MARGIN, 2 * noise):
+        return replace(estimate, problem="too near chance; label more frames")
+
+    unknown = [frame for frame, values in enumerate(given) if column not in values]
+    predicted = model.fit(features[known], targets).predict(features[unknown])
+    for frame, value in zip(unknown, predicted.clip(targets.min(), targets.max()).tolist(), strict=True):
+        guesses[frame][column] = round(value, 1 if np.ptp(targets) > 5 else 4) if bins.edges else bins.classes[value]
+    return replace(estimate, written=len(unknown))
+
+
+def _standardise(block: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Give each block the same say, however many features it has. Unknown values become the mean."""
+    masked = np.ma.masked_invalid(block)
+    scores = ((masked - masked.mean(axis=0)) / (masked.std(axis=0) + 1e-6)).filled(0).clip(-4, 4)
+    return np.asarray(scores / (np.sqrt(scores.var(axis=0).sum()) + 1e-6))

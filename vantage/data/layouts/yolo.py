@@ -1,0 +1,128 @@
+"""YOLO text labels, as Ultralytics, Roboflow, CVAT and Label Studio arrange them."""
+
+import contextlib
+import math
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from vantage.data.dataset import Dataset, Record, add_box, new_record, split_name
+from vantage.errors import InputError
+from vantage.files import read_text, read_yaml
+from vantage.media.images import UnreadableImageError, find_images, image_size
+
+_NAME_LISTS = ("obj.names", "classes.txt", "labels/classes.txt")
+_OVERSHOOT = 0.5  # boxes may leave the frame a little; further out they are pixels, not shares
+
+
+def read(root: Path) -> Dataset | None:
+    settings = next(
+        (
+            (path, values)
+            for path in sorted([*root.glob("[!.]*.yaml"), *root.glob("[!.]*.yml")], key=lambda p: p.stem != "data")
+            if "names" in (values := read_yaml(path))
+        ),
+        None,
+    )
+    if settings:
+        classes, sources = _classes(*settings), _listed_sources(root, *settings)
+    elif names := next((root / name for name in _NAME_LISTS if (root / name).is_file()), None):
+        classes, sources = [line.strip() for line in read_text(names).splitlines() if line.strip()], {}
+    elif any(root.glob("labels/**/*.txt")) or any(root.glob("*/labels/*.txt")):
+        raise InputError(f"{root} has YOLO labels but no class names. Add a classes.txt with one name a line.")
+    else:
+        return None
+    splits: dict[str, Callable[[], list[Record]]] = {
+        split: partial(_records, root, places, len(classes))
+        for split, places in (sources or _found_sources(root)).items()
+    }
+    return Dataset(root, "YOLO", classes, range(len(classes)), splits)
+
+
+def _classes(path: Path, settings: dict[Any, Any]) -> list[str]:
+    names = settings["names"]
+    if isinstance(names, dict):
+        by_number = {str(number): name for number, name in names.items()}
+        names = [by_number.get(str(number)) for number in range(len(names))]
+    if not isinstance(names, list) or not names or None in names:
+        raise InputError(f"{path}: `names` must list the classes, numbered from 0.")
+    return [str(name) for name in names]
+
+
+def _listed_sources(root: Path, path: Path, settings: dict[Any, Any]) -> dict[str, list[Path]]:
+    """Each split's folders and list files. Exports list splits that they do not hold."""
+    sources: dict[str, list[Path]] = {}
+    for key, value in settings.items():
+        if (split := split_name(str(key))) and value:
+            names = [str(name) for name in (value if isinstance(value, list) else [value])]
+            places = [place for name in names if (place := _locate(root, name, str(settings.get("path") or "")))]
+            if 0 < len(places) < len(names) or (split == "train" and not places):
+                raise InputError(f"{path}: cannot find {key}: {value}.")
+            sources |= {split: places} if places else {}
+    return sources
+
+
+def _found_sources(root: Path) -> dict[str, list[Path]]:
+    candidates = [*root.glob("*/"), *root.glob("images/*/"), *root.glob("obj_*_data/"), *root.glob("*.txt")]
+    named = ((split_name(place.stem.removeprefix("obj_").removesuffix("_data")), place) for place in candidates)
+    return {split: [place] for split, place in named if split} or {"train": [root]}
+
+
+def _locate(root: Path, name: str, base: str = "") -> Path | None:
+    """Paths were written on other machines and for other working folders: take the longest ending found here."""
+    parts = Path(name.replace("\\", "/")).parts
+    endings = (root.joinpath(*parts[start:]) for start in range(len(parts)) if not {"..", "/"} & set(parts[start:]))
+    return next((path for path in (*endings, root / base / name) if path.exists()), None)
+
+
+def _records(root: Path, places: list[Path], class_count: int) -> list[Record]:
+    images = []
+    for place in places:
+        if place.is_dir():
+            images += find_images(place)
+        else:
+            names = filter(None, map(str.strip, read_text(place).splitlines()))
+            images += [_locate(root, name) or root / name for name in names]
+    records = []
+    for image in images:
+        record = new_record(image, Path(os.path.relpath(image, root)).as_posix())
+        if label := _label_file(image):  # an image without one holds no objects
+            with contextlib.suppress(UnreadableImageError):  # the checks name it, along with the others
+                record["width"], record["height"] = size = image_size(image)
+                _add_boxes(record, label, size, class_count)
+        records.append(record)
+    return records
+
+
+def _label_file(image: Path) -> Path | None:
+    """Under `labels` where the image is under `images`, or else beside it."""
+    parts = image.with_suffix(".txt").parts
+    swapped = (Path(*parts[:i], "labels", *parts[i + 1 :]) for i in reversed(range(len(parts))) if parts[i] == "images")
+    return next((path for path in (*swapped, Path(*parts)) if path.is_file()), None)
+
+
+def _add_boxes(record: Record, path: Path, size: tuple[int, int], class_count: int) -> None:
+    """A row is a class and then a centre and a size, or the corners of a polygon, as shares of the frame."""
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            label, *values = map(float, line.replace(",", ".").split())  # some locales write decimal commas
+        except ValueError:
+            label, values = math.nan, []
+        if len(values) in (4, 5):  # a fifth is a confidence or a track's number
+            values = values[:4]
+            x, y, width, height = values
+            xs, ys = [x - width / 2, x + width / 2], [y - height / 2, y + height / 2]
+        elif len(values) >= 6 and len(values) % 2 == 0:
+            xs, ys = ([min(values[axis::2]), max(values[axis::2])] for axis in (0, 1))
+        else:
+            raise InputError(f"{path}, line {number}: expected class, x, y, width, height, but found '{line[:80]}'.")
+        if label not in range(class_count):
+            raise InputError(f"{path}, line {number}: class {label:g} is not among the {class_count} named, from 0.")
+        if not all(-_OVERSHOOT <= value <= 1 + _OVERSHOOT for value in values):
+            raise InputError(f"{path}, line {number}: coordinates must be shares of the frame, from 0 to 1.")
+        box = xs[0] * size[0], ys[0] * size[1], (xs[1] - xs[0]) * size[0], (ys[1] - ys[0]) * size[1]
+        add_box(record, [round(value, 3) for value in box], int(label))

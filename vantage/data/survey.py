@@ -1,0 +1,106 @@
+"""What a dataset holds, and what is wrong with it: the work of `vantage check`."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vantage.data.checks import annotation_warnings
+from vantage.data.classes import ClassMap
+from vantage.data.dataset import Record, labelled_size
+from vantage.data.folder import all_frames, open_dataset
+from vantage.data.nuisances import UNKNOWN, Nuisance
+from vantage.errors import InputError, abridge
+from vantage.media.images import verify_image
+from vantage.terminal import print_table, track
+
+_PERCENTILES = {"min": 0, "p5": 5, "median": 50, "p95": 95, "max": 100}
+
+
+def survey(
+    root: Path, classes: ClassMap | None = None, nuisances: Mapping[str, Any] | None = None, group_by: str = ""
+) -> dict[str, Any]:
+    """Count, and run every check, decoding each image once. `nuisances` is as the config's NUISANCES."""
+    warnings: list[str] = []
+    dataset = open_dataset(root, classes, group_by, warn=warnings.append)
+    splits = {split: dataset.records(split) for split in dataset.splits}
+    fitted = dataset.fitted_nuisances(nuisances or {}, "train" if "train" in splits else next(iter(splits)))
+    warnings += _image_warnings(all_frames(dataset))
+    warnings += filter(None, (dataset.incomplete(split) for split in splits))
+    warnings += annotation_warnings(splits, dataset.classes, fitted)
+    for nuisance in fitted if "train" in splits else ():
+        if lack := nuisance.lack(record["conditions"] for record in splits["train"]):
+            warnings.append(f"train: the nuisance '{nuisance.name}' {lack}, so no adversary can train on it.")
+    counts = {split: _count(records, dataset.classes, fitted) for split, records in splits.items()}
+    return {"layout": dataset.layout, "splits": counts, "warnings": warnings}
+
+
+def print_survey(report: dict[str, Any]) -> None:
+    splits = list(report["splits"].values())
+
+    def row(name: str, *keys: str) -> list[str]:
+        cells = splits
+        for key in keys:
+            cells = [cell.get(key, {}) for cell in cells]
+        return [name, *("-" if cell == {} else str(cell) for cell in cells)]
+
+    def keys(*path: str) -> list[str]:
+        nodes = splits
+        for key in path:
+            nodes = [node.get(key, {}) for node in nodes]
+        return list(dict.fromkeys(key for node in nodes for key in node))
+
+    sections = [
+        [row(key.replace("_", " "), key) for key in ("images", "empty_images", "groups", "boxes", "ignore_regions")],
+        [row(f"{name} boxes", "classes", name) for name in keys("classes")],
+        [row(f"box side in pixels, {name}", "box_size", name) for name in _PERCENTILES],
+        *(
+            [row(f"{nuisance}: {name}", "conditions", nuisance, name) for name in keys("conditions", nuisance)]
+            for nuisance in keys("conditions")
+        ),
+    ]
+    print_table(f"{report['layout']} dataset", ["", *report["splits"]], sections)
+    print("\n".join(f"warning: {warning}" for warning in report["warnings"]) or "Nothing is wrong.")
+
+
+def _count(records: Sequence[Record], classes: Sequence[str], nuisances: Sequence[Nuisance]) -> dict[str, Any]:
+    boxes = [box for record in records for box in record["annotations"] if not box["iscrowd"]]
+    labels = Counter(box["category_id"] for box in boxes)
+    sides = np.sqrt(np.array([box["bbox"][2:] for box in boxes]).reshape(-1, 2).clip(min=0).prod(axis=1))
+    conditions = {}
+    for nuisance in (nuisance.including(record["conditions"] for record in records) for nuisance in nuisances):
+        members = Counter(label for record in records for label in nuisance.members(record["conditions"]) or [UNKNOWN])
+        if members.keys() - {UNKNOWN}:
+            conditions[nuisance.name] = {name: members[label] for label, name in enumerate(nuisance.classes)}
+            conditions[nuisance.name] |= {"unknown": members[UNKNOWN]} if members[UNKNOWN] else {}
+    return {
+        "images": len(records),
+        "empty_images": sum(not record["annotations"] for record in records),
+        "groups": len({record["group"] for record in records} - {None}),
+        "boxes": len(boxes),
+        "ignore_regions": sum(len(record["ignore_regions"]) + len(record["annotations"]) for record in records)
+        - len(boxes),
+        "classes": {name: labels[label] for label, name in enumerate(classes)},
+        "box_size": {name: round(float(np.percentile(sides, at)), 1) for name, at in _PERCENTILES.items() if boxes},
+        "conditions": conditions,
+    }
+
+
+def _image_warnings(records: Sequence[Record]) -> Iterator[str]:
+    def fault(record: Record) -> str | None:
+        try:
+            verify_image(record["file_name"], labelled_size(record))
+        except InputError as error:
+            return str(error).rstrip(".")
+        return None
+
+    present = [record for record in records if os.path.isfile(record["file_name"])]
+    if missing := sorted({record["file_name"] for record in records} - {record["file_name"] for record in present}):
+        yield f"{len(missing)} of {len(records)} images are missing: {abridge(missing)}."
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        if faults := list(filter(None, track(pool.map(fault, present), "image", len(present)))):
+            yield f"{len(faults)} images are unreadable or of the wrong size: {abridge(faults)}."

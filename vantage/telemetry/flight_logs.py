@@ -1,0 +1,139 @@
+"""Whole-flight CSV logs: Airdata's, Litchi's, and DJI's text logs once converted."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+
+import dateutil.parser
+
+from vantage.errors import InputError
+from vantage.tables import Table, read_table
+from vantage.telemetry.samples import SEA_LEVEL_ONLY, Heights, Log, Sample
+from vantage.telemetry.sun import light_at
+
+_FOOT = 0.3048
+
+
+def _lengths(*forms: str) -> dict[str, float]:
+    units = {"m": 1.0, "meters": 1.0, "metres": 1.0, "ft": _FOOT, "feet": _FOOT}
+    return {form.format(unit): factor for form in forms for unit, factor in units.items()}
+
+
+# Column names without their spaces, each with the factor to metres, degrees or seconds.
+_HEIGHT = _lengths("height_above_takeoff({})", "osd.height[{}]")
+_ABOVE_SEA = _lengths("altitude_above_sealevel({})")
+_ALTITUDE = _lengths("altitude({})")  # above take-off in Litchi's logs, above sea level in Airdata's
+_PITCH = {"gimbal_pitch(degrees)": 1.0, "gimbal.pitch": 1.0, "gimbalpitchraw": 0.1}
+_ELAPSED = {"time(millisecond)": 0.001}
+_FLY_TIME = {"osd.flytime[s]": 1.0}
+_LITCHI = {"gimbalpitchraw", "istakingvideo"}
+_RECORDING = ("isvideo", "istakingvideo", "custom.isvideo", "camera.isvideo")
+_CLOCKS = (
+    "datetime(utc)",
+    "datetime(local)",
+    "custom.updatetime[local]",
+    "custom.updatetime[utc]",
+    "custom.updatetime",
+)
+_YES = ("1", "1.0", "1,0", "true", "yes", "recording")
+
+
+def read_flight_log(path: Path, heights: Heights) -> Log:
+    known = {*_HEIGHT, *_ABOVE_SEA, *_ALTITUDE, *_PITCH}
+    table = read_table(
+        path,
+        lambda names: any(name.replace(" ", "") in known for name in names),
+        "the height or the gimbal pitch of an Airdata, Litchi or DJI log",
+    )
+    table.columns[:] = [name.replace(" ", "") for name in table.columns]
+    is_litchi = not _LITCHI.isdisjoint(table.columns)
+    relative = _measure(table, _HEIGHT | (_ALTITUDE if is_litchi else {}))
+    above_sea = _measure(table, _ABOVE_SEA | ({} if is_litchi else _ALTITUDE))
+    clocks = _clocks(table)
+    places = list(zip(_coordinate(table, "latitude"), _coordinate(table, "longitude"), strict=True))
+    columns = zip(_times(table, clocks), relative, above_sea, _measure(table, _PITCH), _recording(table), strict=True)
+
+    log = Log(path, [], whole_flight=True)
+    doubtful = []
+    for row, (time, height, elevation, pitch, recording) in enumerate(columns):
+        light = light_at(clocks[row], *places[row])
+        if light is None and len({light_at([clock], *places[row]) for clock in clocks[row]}) > 1:
+            doubtful.append(table.lines[row])
+        log.samples.append(Sample(time, heights.above_takeoff(height, elevation), pitch, light, recording))
+    if any(above_sea) and all(sample.altitude_m is None for sample in log.samples):
+        log.warnings.append(SEA_LEVEL_ONLY)
+    if doubtful:
+        log.warnings.append(
+            f"from line {doubtful[0]} the light is unknown, because the clock could be UTC or local, or its date "
+            "day first or month first. State it with --set light=day or --set light=night"
+        )
+    return log
+
+
+def _measure(table: Table, factors: Mapping[str, float]) -> list[float | None]:
+    column = next((column for column in factors if column in table.columns), None)
+    if column is None:
+        return [None] * len(table.rows)
+    numbers = table.numbers(column, whole=column in _ELAPSED)
+    return [None if number is None else round(number * factors[column], 6) for number in numbers]
+
+
+def _coordinate(table: Table, name: str) -> list[float | None]:
+    column = next((column for column in (name, f"osd.{name}") if column in table.columns), None)
+    return table.numbers(column, secret=True) if column else [None] * len(table.rows)
+
+
+def _recording(table: Table) -> list[bool]:
+    column = next((column for column in _RECORDING if column in table.columns), None)
+    texts = table.texts(column) if column else [None] * len(table.rows)
+    return [(text or "").casefold() in _YES for text in texts]
+
+
+def _times(table: Table, clocks: list[list[datetime]]) -> list[float | None]:
+    """Seconds since the first row."""
+    times = _measure(table, _ELAPSED)
+    if all(time is None for time in times):
+        times = [readings[0].replace(tzinfo=UTC).timestamp() if readings else None for readings in clocks]
+    if len(set(times)) < len(times) / 2 and any(fly_times := _measure(table, _FLY_TIME)):
+        times = fly_times  # a spreadsheet has dropped the clock's fractions of a second
+    first = next((time for time in times if time is not None), None)
+    if first is None:
+        if table.rows:
+            raise InputError(f"{table.path} has no time column: expected time(millisecond) or CUSTOM.updateTime.")
+        return []
+    return [None if time is None else round(time - first, 3) for time in times]
+
+
+def _clocks(table: Table) -> list[list[datetime]]:
+    """Every instant that each row's clock could mean."""
+    column = next((column for column in _CLOCKS if column in table.columns), None)
+    if column is None:
+        return [[] for _ in table.rows]
+    texts = table.texts(column)
+    if dates := next((name for name in table.columns if name.startswith("custom.date[")), None):
+        texts = [date and time and f"{date} {time}" for date, time in zip(table.texts(dates), texts, strict=True)]
+    zones = (UTC,) if "utc" in column else (None,) if "local" in column else (None, UTC)
+    clocks = []
+    for row, text in enumerate(texts):
+        readings = _read_clock(text) if text else ()
+        if text and not readings:
+            table.refuse(row, f"{column} is '{text}', which is not a date with a time. Write it as 2025-06-14 12:10:05")
+        clocks.append([reading.replace(tzinfo=reading.tzinfo or zone) for reading in readings for zone in zones])
+    return clocks
+
+
+@lru_cache(maxsize=16)
+def _read_clock(text: str) -> tuple[datetime, ...]:
+    """One reading, or two where the day and the month could be either way round."""
+    if not re.search(r"\d\W+\w+\W+\d+\D+\d+:\d\d", text):
+        return ()
+    try:
+        return (datetime.fromisoformat(text.replace("/", "-")),)
+    except ValueError:
+        orders = (False,) if re.match(r"\d{4}", text) else (True,) if re.match(r"\d+\.", text) else (False, True)
+    try:
+        return tuple(dict.fromkeys(dateutil.parser.parse(text, dayfirst=day_first) for day_first in orders))
+    except (ValueError, OverflowError):
+        return ()

@@ -1,0 +1,63 @@
+"""What every kind of log is read into."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One moment of a flight. None is unknown.
+
+    Attributes:
+        time_s: since the start of the clip, or of a flight log; a photo has none.
+        altitude_m: above the take-off point.
+        pitch_deg: the gimbal's: 0 is level, -90 straight down.
+        light: "day" or "night".
+        recording: whether a flight log says that the camera was recording.
+    """
+
+    time_s: float | None = None
+    altitude_m: float | None = None
+    pitch_deg: float | None = None
+    light: str | None = None
+    recording: bool = False
+
+    def conditions(self) -> dict[str, Any]:
+        values = {"altitude_m": self.altitude_m, "pitch_deg": self.pitch_deg, "light": self.light}
+        return {column: value for column, value in values.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Log:
+    """
+    Attributes:
+        whole_flight: the times count from the start of a flight, not of a clip.
+        warnings: what is unknown or doubtful, and what the user can do about it.
+    """
+
+    path: Path
+    samples: list[Sample]
+    whole_flight: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Heights:
+    """What the user knows about heights that a log does not give above the take-off point.
+
+    Attributes:
+        takeoff_elevation_m: the take-off point's height above sea level, by the log's own datum.
+        altitude_is_relative: a subtitle's bare `[altitude: ...]` is above the take-off point.
+    """
+
+    takeoff_elevation_m: float | None = None
+    altitude_is_relative: bool = False
+
+    def above_takeoff(self, relative: float | None, above_sea: float | None) -> float | None:
+        if relative is None and above_sea is not None and self.takeoff_elevation_m is not None:
+            relative = above_sea - self.takeoff_elevation_m
+        return None if relative is None else round(relative, 6)
+
+
+SEA_LEVEL_ONLY = "it gives no height above the take-off point. Give --takeoff-elevation METRES to work it out"
