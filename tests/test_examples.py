@@ -57,7 +57,9 @@ def test_boxes_follow_the_pixels(tmp_path, kind, cfg):
 def test_crops_favour_rare_classes_and_ignore_slivers(tmp_path):
     crowd = [(0, (10 + 12 * (index % 10), 10 + 12 * (index // 10), 10, 10)) for index in range(100)]
     records = [painted(tmp_path / "a.png", *crowd), painted(tmp_path / "b.png", (1, (50, 50, 10, 10)))]
-    examples = drawn(ObjectCrops(config("INPUT.SCALE 1 INPUT.OBJECT_CROP.SIZE 64"), records, []), 103)
+    examples = drawn(
+        ObjectCrops(config("INPUT.SCALE 1 INPUT.OBJECT_CROP.SIZE 64 INPUT.OBJECT_CROP.ANYWHERE 0"), records, []), 103
+    )
     holding = Counter(label for example in examples for label in set(example["instances"].gt_classes.tolist()))
     assert holding[1] > 20  # 1 in 101 objects
     assert holding[IGNORE] > 0
@@ -75,7 +77,7 @@ def test_zooming_in_moves_the_altitude_label(tmp_path):
     assert {label for side, label in sides if side < 39} == {1}
 
 
-def test_frames_without_boxes_are_drawn(prepare, tmp_path):
+def test_frames_without_boxes_are_drawn(tmp_path):
     records = [painted(tmp_path / "a.png", (0, (9, 9, 9, 9))), painted(tmp_path / "b.png")]
     cfg = config("INPUT.MIN_SIZE_TRAIN 60", "baseline")
     assert not cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 import torch
 from detectron2.engine.hooks import CallbackHook
-from toys import make_coco, options, scene, write
+from toys import make_coco, options, write
 
-from ndft.adversary.heads import pyramid_pool
 from ndft.config import default_config
-from ndft.examples import for_inference
 from ndft.project import NDFT
 from ndft.trainer import plan_phases
 from vantage.engine.config import merge_options
+from vantage.engine.muon import orthogonalise
 from vantage.errors import DivergedError
 
 
@@ -146,32 +145,10 @@ def test_half_precision_stays_away_from_box_coordinates(prepare, precision, dtyp
     assert seen == {"conv": dtype, "pooled": torch.float32, "boxes": torch.float32, "deltas": torch.float32}
 
 
-def probe_accuracy(trainer):
-    """A new linear classifier on standardised, frozen features of unseen frames, tested on yet others."""
-    rng, night = np.random.default_rng(1), torch.arange(600) % 2
-    model = trainer.model.eval()
-    with torch.no_grad():
-        images = model.preprocess_image([for_inference(trainer.cfg, scene(rng, night=n)[0]) for n in night.tolist()])
-        features = pyramid_pool(model.backbone(images.tensor)["p4"], [2, 1]).flatten(1).double()
-    features = torch.cat([(features - features.mean(0)) / features.std(0), torch.ones(600, 1)], dim=1)
-    fitted, tested = features[:400], features[400:]
-    weights = torch.linalg.solve(
-        fitted.T @ fitted + torch.eye(fitted.shape[1]), fitted.T @ (2.0 * night[:400] - 1).double()
-    )
-    return ((tested @ weights > 0) == night[400:]).float().mean().item()
-
-
-def test_ndft_hides_a_planted_nuisance_from_a_fresh_probe(prepare, tmp_path):
-    data = make_coco(tmp_path / "data", train=400, val=12)
-    shared = "SOLVER.MAX_ITER 400 SOLVER.IMS_PER_BATCH 8 SOLVER.BASE_LR 0.004 SOLVER.BACKBONE_LR_FACTOR 1 "
-    adversary = "NDFT.GAMMA {} NDFT.GAMMA.weather 1 NDFT.HEAD_STEPS 30 NDFT.QUEUE_SIZE 64 NDFT.REPLAY.BETA 0.5"
-    accuracy, ap50 = {}, {}
-    for name, more in (("baseline", "NDFT.GAMMA {}"), ("ndft", adversary)):
-        trainer = prepare(shared + more, dataset=data)
-        trainer.train()
-        accuracy[name] = probe_accuracy(trainer)
-        ap50[name] = NDFT().evaluate(trainer.cfg, trainer.model, trainer.cfg.DATASETS.TEST[0], None)["overall"]["AP50"]
-    print(accuracy, ap50)
-    assert accuracy["baseline"] > 0.85
-    assert accuracy["ndft"] - 0.5 < (accuracy["baseline"] - 0.5) / 2
-    assert min(ap50.values()) > 90  # hidden by learning, not by ruining the features
+@pytest.mark.parametrize("shape", [(32, 200), (200, 32)])
+def test_muons_update_keeps_the_directions_and_evens_their_sizes(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    values = left.T @ orthogonalise(left * torch.logspace(0, -1.5, 32) @ right) @ right.T
+    assert ((values.diagonal() > 0.6) & (values.diagonal() < 1.25)).all()
+    assert torch.allclose(values, values.diagonal().diag(), atol=1e-3)

@@ -39,6 +39,7 @@ class HeadTrainer:
         pooled, labels = self.adversary.queue.columns()
         chosen = torch.randperm(len(labels))[: self.batch_size]
         sample, sample_labels = pooled[chosen], labels[chosen]
+        self._standardise(pooled)
         logits = [head(sample) for head in self.heads]
         loss = torch.stack(
             [
@@ -100,9 +101,20 @@ class HeadTrainer:
     def _memories(self) -> tuple[Recent, ...]:
         return self.adversary.queue, self.adversary.verdicts, self.window
 
+    def _standardise(self, pooled: Tensor) -> None:
+        mean = pooled.mean(dim=0)
+        variance = (pooled - mean).square().mean(dim=0)
+        average_over_ranks([mean, variance])
+        # The floor keeps a dead channel from being magnified without limit.
+        spread = (variance + 0.01 * variance.mean() + 1e-8).sqrt()
+        for head in self.heads:
+            head.get_buffer("mean").copy_(mean)
+            head.get_buffer("spread").copy_(spread)
+
     @torch.no_grad()
     def _hand_over(self, beta: float) -> None:
-        torch._foreach_lerp_(list(self.adversary.heads.parameters()), list(self.heads.parameters()), 1 - beta)
+        theirs, ours = ([*heads.parameters(), *heads.buffers()] for heads in (self.adversary.heads, self.heads))
+        torch._foreach_lerp_(theirs, ours, 1 - beta)
 
 
 def _balancing_weights(labels: Tensor, classes: int) -> Tensor:

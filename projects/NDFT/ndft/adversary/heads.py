@@ -22,11 +22,20 @@ def pyramid_pool(features: Tensor, levels: Sequence[int], valid: Sequence[tuple[
 
 
 class NuisanceHead(nn.Module):
-    """conv5, shared by the pyramid's levels, and a linear layer on all of them."""
+    """conv5, shared by the pyramid's levels, and a linear layer on all of them.
+
+    Its input is standardised by statistics that its trainer sets. Otherwise a faint trace of the nuisance,
+    which a fresh classifier would find, passes for none.
+    """
+
+    mean: Tensor
+    spread: Tensor
 
     def __init__(self, channels: int, classes: int, levels: Sequence[int], width: int) -> None:
         super().__init__()
         self.levels = tuple(levels)
+        self.register_buffer("mean", torch.zeros(channels, sum(level**2 for level in levels)))
+        self.register_buffer("spread", torch.ones_like(self.mean))
         blocks = ResNet.make_stage(
             BottleneckBlock,
             3,
@@ -54,7 +63,7 @@ class NuisanceHead(nn.Module):
 
     def forward(self, pooled: Tensor) -> Tensor:
         """From `pyramid_pool`'s output to (N, classes) logits."""
-        grids = pooled.split([level**2 for level in self.levels], dim=2)
+        grids = ((pooled - self.mean) / self.spread).split([level**2 for level in self.levels], dim=2)
         maps = (grid.unflatten(2, (level, level)) for grid, level in zip(grids, self.levels, strict=True))
         logits: Tensor = self.linear(torch.cat([self.conv5(one).mean(dim=(2, 3)) for one in maps], dim=1))
         return logits
