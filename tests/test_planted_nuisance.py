@@ -1,6 +1,6 @@
 """Algorithm 1 on a toy set whose night frames are less blue, judged by a probe that never met the adversary.
 
-The detector is two convolutions that mark the object's cell, so that a run takes seconds. Objects show in
+The detector is one convolution that marks the object's cell, so that a run takes seconds. Objects show in
 all three colours, so the baseline has reason to keep the blue. The feature map has one channel: in spare
 channels the nuisance survives, fainter, and a probe that standardises its input still finds it.
 """
@@ -35,9 +35,9 @@ class Frames:
 class ToyDetector(nn.Module):
     def __init__(self, gamma):
         super().__init__()
-        self.backbone = nn.Sequential(nn.Conv2d(3, 8, 2, 2), nn.ReLU(), nn.Conv2d(8, 1, 1))
+        self.backbone = nn.Conv2d(3, 1, 2, 2)
         self.head = nn.Conv2d(1, 1, 1)
-        self.adversary = Adversary(1, {"weather": 2}, {"weather": gamma}, levels=[2], width=32)
+        self.adversary = Adversary(1, {"weather": 2}, {"weather": gamma}, levels=[4], width=32, queue_size=1024)
 
     def look(self, batch):
         images, cells, night = (torch.tensor(np.array([x[key] for x in batch])) for key in ("image", "cell", "night"))
@@ -63,9 +63,9 @@ def train_and_probe(gamma, schedule, seed):
     merge_options(
         cfg,
         options(
-            "MODEL.DEVICE cpu SOLVER.OPTIMIZER Adam SOLVER.BASE_LR 0.005 SOLVER.LR_SCHEDULER_NAME WarmupCosineLR "
+            "MODEL.DEVICE cpu SOLVER.OPTIMIZER Adam SOLVER.BASE_LR 0.01 SOLVER.LR_SCHEDULER_NAME WarmupCosineLR "
             "SOLVER.WARMUP_ITERS 0 SOLVER.MAX_ITER 600 SOLVER.IMS_PER_BATCH 32 SOLVER.PRECISION fp32 "
-            "NDFT.WARMUP_FRACTION 0.2 NDFT.HEAD_STEPS 40 NDFT.RESTART_PERIOD 200 NDFT.MONITOR.MAX_STEPS 1",
+            "NDFT.WARMUP_FRACTION 0.2 NDFT.HEAD_STEPS 40 NDFT.RESTART_PERIOD 240 NDFT.REPLAY.BETA 0.9 NDFT.HEAD.BATCH_SIZE 64 NDFT.MONITOR.MAX_STEPS 1",
             NDFT__GAMMA__weather=gamma,
             NDFT__SCHEDULE=schedule,
             SEED=seed,

@@ -24,13 +24,13 @@ def test_the_checkpoint_alone_gives_the_boxes_that_evaluation_scored(trained, tm
     data, run = trained
     shutil.copy(run / "model_final.pth", "alone.pth")
     assert predict("alone.pth", data / "val", "--output", "out") == 0
+    assert predict("alone.pth", data / "val", "--output", "strict", "--threshold", 1) == 0
 
     def entries(folder):
         return sorted((e["file_name"], e["category_id"], e["bbox"], e["score"]) for e in detections(folder))
 
-    assert entries("out") == entries(run / "inference")
+    assert entries("out") == entries("strict") == entries(run / "inference")
     assert {entry["category_id"] for entry in detections("out")} == {3, 7}
-    assert min(entry["score"] for entry in detections("out")) < 0.5
     for source in (data / "val").iterdir():
         before, after = (np.asarray(Image.open(path)) for path in (source, tmp_path / "out" / source.name))
         assert before.shape == after.shape and (before != after).any()

@@ -71,11 +71,13 @@ def test_each_step_leaves_the_other_side_bit_identical(prepare, schedule, object
 def test_gamma_zero_gives_the_plain_detectors_gradients_at_every_step(prepare):
     def gradients(trainer):
         seen = []
-        trainer.optimizer.register_step_pre_hook(
-            lambda *_: seen.append(
-                {n: p.grad.clone() for n, p in trainer.model.named_parameters() if p.grad is not None}
-            )
-        )
+        descend = trainer.descend
+
+        def descend_and_look(*args, **kwargs):
+            descend(*args, **kwargs)
+            seen.append({n: p.grad.clone() for n, p in trainer.model.named_parameters() if p.grad is not None})
+
+        trainer.descend = descend_and_look
         trainer.train()
         return seen
 
@@ -97,7 +99,7 @@ def test_strengthening_is_bounded_and_stops_at_the_gate(prepare, gate, steps):
 def test_frames_with_unknown_nuisances_train(prepare, tmp_path):
     data = make_coco(tmp_path / "data", conditions=False)
     write(data / "conditions.csv", "file,light\ntrain_0.png,day\ntrain_1.png,night\n")
-    trainer = prepare("NDFT.OBJECTIVE reversal", dataset=data)
+    trainer = prepare("NDFT.OBJECTIVE reversal SOLVER.IMS_PER_BATCH 12", dataset=data)
     frames = set()
     trainer.model.register_forward_pre_hook(lambda _, args: frames.update(tuple(x["nuisances"]) for x in args[0]))
     trainer.train()
