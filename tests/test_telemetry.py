@@ -108,6 +108,7 @@ RESAVES = {
     "tabs": lambda text: text.replace(",", "\t"),
     "a BOM and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "upper case": str.upper,
+    "words in the header": lambda text: text.replace("_", " "),
     "a title": lambda text: "Flight 7, north field\n\n" + text,
     "empty rows": lambda text: text.replace("\n", "\n,,,\n\n"),
     "day-first dates": lambda text: re.sub(r"(\d{4})[-/](\d\d)[-/](\d\d)", r"\3.\2.\1", text),

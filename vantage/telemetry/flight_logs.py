@@ -21,7 +21,7 @@ def _lengths(*forms: str) -> dict[str, float]:
     return {form.format(unit): factor for form in forms for unit, factor in units.items()}
 
 
-# Column names without their spaces, each with the factor to metres, degrees or seconds.
+# Column names, each with the factor to metres, degrees or seconds.
 _HEIGHT = _lengths("height_above_takeoff({})", "osd.height[{}]")
 _ABOVE_SEA = _lengths("altitude_above_sealevel({})")
 _ALTITUDE = _lengths("altitude({})")  # above take-off in Litchi's logs, above sea level in Airdata's
@@ -37,17 +37,19 @@ _CLOCKS = (
     "custom.updatetime[utc]",
     "custom.updatetime",
 )
+_DATE = "custom.date[local]"
+_OTHERS = (_DATE, "osd.latitude", "osd.longitude")
 _YES = ("1", "1.0", "1,0", "true", "yes", "recording")
 
 
 def read_flight_log(path: Path, heights: Heights) -> Log:
-    known = {*_HEIGHT, *_ABOVE_SEA, *_ALTITUDE, *_PITCH}
+    measures = {*_HEIGHT, *_ABOVE_SEA, *_ALTITUDE, *_PITCH}
     table = read_table(
         path,
-        lambda names: any(name.replace(" ", "") in known for name in names),
+        lambda names: not measures.isdisjoint(map(_standard_name, names)),
         "the height or the gimbal pitch of an Airdata, Litchi or DJI log",
     )
-    table.columns[:] = [name.replace(" ", "") for name in table.columns]
+    table.columns[:] = map(_standard_name, table.columns)
     is_litchi = not _LITCHI.isdisjoint(table.columns)
     relative = _measure(table, _HEIGHT | (_ALTITUDE if is_litchi else {}))
     above_sea = _measure(table, _ABOVE_SEA | ({} if is_litchi else _ALTITUDE))
@@ -70,6 +72,12 @@ def read_flight_log(path: Path, heights: Heights) -> Log:
             "day first or month first. State it with --set light=day or --set light=night"
         )
     return log
+
+
+def _standard_name(name: str) -> str:
+    """A column's name as it is spelt above, whatever its spaces and punctuation."""
+    known = (*_HEIGHT, *_ABOVE_SEA, *_ALTITUDE, *_PITCH, *_ELAPSED, *_FLY_TIME, *_RECORDING, *_CLOCKS, *_OTHERS)
+    return next((one for one in known if re.sub(r"[\W_]", "", one) == re.sub(r"[\W_]", "", name)), name)
 
 
 def _measure(table: Table, factors: Mapping[str, float]) -> list[float | None]:
@@ -112,8 +120,8 @@ def _clocks(table: Table) -> list[list[datetime]]:
     if column is None:
         return [[] for _ in table.rows]
     texts = table.texts(column)
-    if dates := next((name for name in table.columns if name.startswith("custom.date[")), None):
-        texts = [date and time and f"{date} {time}" for date, time in zip(table.texts(dates), texts, strict=True)]
+    if _DATE in table.columns:
+        texts = [date and time and f"{date} {time}" for date, time in zip(table.texts(_DATE), texts, strict=True)]
     zones = (UTC,) if "utc" in column else (None,) if "local" in column else (None, UTC)
     clocks = []
     for row, text in enumerate(texts):
