@@ -36,7 +36,6 @@ def default_config() -> CfgNode:
     cfg.SOLVER.OPTIMIZER = "SGD"
     cfg.SOLVER.PRECISION = "auto"
     cfg.SOLVER.IMS_PER_PASS = 0
-    cfg.SOLVER.BACKBONE_LR_FACTOR = 1.0
     cfg.SOLVER.CLIP_GRADIENTS.CLIP_TYPE = "norm"
     return cfg
 

@@ -1,6 +1,5 @@
 """The optimiser that a config describes."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -13,8 +12,8 @@ from vantage.engine.muon import Muon
 from vantage.errors import InputError
 
 
-def build_optimizer(cfg: CfgNode, parameters: Iterable[tuple[str, nn.Parameter]]) -> torch.optim.Optimizer:
-    """Biases and normalisation scales take SOLVER.WEIGHT_DECAY_NORM; the pretrained part can learn slower."""
+def build_optimizer(cfg: CfgNode, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+    """Biases and normalisation scales take SOLVER.WEIGHT_DECAY_NORM."""
     solver = cfg.SOLVER
     optimizers: dict[str, Callable[..., torch.optim.Optimizer]] = {
         "SGD": partial(torch.optim.SGD, momentum=solver.MOMENTUM, nesterov=solver.NESTEROV),
@@ -22,18 +21,11 @@ def build_optimizer(cfg: CfgNode, parameters: Iterable[tuple[str, nn.Parameter]]
         "AdamW": torch.optim.AdamW,
         "Muon": Muon,
     }
-    groups = defaultdict(list)
-    for name, parameter in parameters:
-        if parameter.requires_grad:
-            pretrained = name.startswith("backbone.") and not name.startswith("backbone.fpn_")
-            lr = solver.BASE_LR * (solver.BACKBONE_LR_FACTOR if pretrained else 1)
-            groups[lr, solver.WEIGHT_DECAY if parameter.ndim > 1 else solver.WEIGHT_DECAY_NORM].append(parameter)
-    if not groups:
+    trained = [parameter for parameter in parameters if parameter.requires_grad]
+    if not trained:
         raise InputError(f"MODEL.TRAINABLE {cfg.MODEL.TRAINABLE} leaves nothing to train.")
-    return choose("SOLVER.OPTIMIZER", solver.OPTIMIZER, optimizers)(
-        [
-            {"params": group, "lr": lr, "weight_decay": decay}
-            for (lr, decay), group in sorted(groups.items(), reverse=True)
-        ],
-        foreach=True,
-    )
+    groups = [
+        {"params": [one for one in trained if one.ndim > 1], "weight_decay": solver.WEIGHT_DECAY},
+        {"params": [one for one in trained if one.ndim <= 1], "weight_decay": solver.WEIGHT_DECAY_NORM},
+    ]
+    return choose("SOLVER.OPTIMIZER", solver.OPTIMIZER, optimizers)(groups, lr=solver.BASE_LR, foreach=True)

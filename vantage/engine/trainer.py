@@ -40,7 +40,7 @@ class PhasedTrainer(TrainerBase):
         self.device = torch.device(cfg.MODEL.DEVICE)
         self.precision = pick_precision(cfg.SOLVER.PRECISION, self.device)
         self._frozen = _freeze_all_but(model, cfg.MODEL.TRAINABLE)
-        self.optimizer = build_optimizer(cfg, model.named_parameters())
+        self.optimizer = build_optimizer(cfg, model.parameters())
         self.scheduler = build_lr_scheduler(cfg, self.optimizer)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == torch.float16)
         self._batches = Batches(examples, phases, cfg.SOLVER.IMS_PER_BATCH, cfg.SEED)
