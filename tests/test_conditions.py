@@ -5,6 +5,7 @@ from toys import make_coco, write
 
 from vantage.data.conditions import Row, apply_conditions, extend_conditions, read_conditions
 from vantage.data.dataset import new_record
+from vantage.data.names import FrameIndex
 from vantage.data.nuisances import DEFAULT_NUISANCES, UNKNOWN, Nuisance
 from vantage.errors import InputError
 
@@ -51,10 +52,10 @@ def test_a_resaved_file_gives_the_same_conditions(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("night", "nite"), "line 3: light is 'nite'"),
+        (CLEAN.replace("night", "nite"), "line 3: light 'nite' is not day"),
         ("Title\n\n" + CLEAN.replace("12.5", "12.5ft"), "line 4: altitude_m '12.5ft' is not a number"),
         (CLEAN.replace("12.5", "12,5"), "line 2: 6 cells under 5 columns"),
-        ('file,altitude_m\nb.jpg,"1,200"', "line 2: the comma.*decimals or thousands"),
+        ('file,altitude_m\nb.jpg,"1,200"', "line 2: altitude_m.*decimals or thousands"),
         (CLEAN.replace("south/a", "a"), "line 4: 'a.jpg' could be"),
         (CLEAN + "b.jpg,,5,,", "line 5: altitude_m of 'b.jpg' contradicts line 3"),
         (CLEAN + ",f3,5,,", "line 5: the row names no file"),
@@ -128,3 +129,38 @@ def test_any_column_is_a_nuisance_and_its_classes_are_saved_with_the_model(prepa
     assert "the group is unknown" in caplog.text  # the cheap checks ran
     with pytest.raises(InputError, match="Did you mean camera"):
         prepare("NDFT.GAMMA.camra 0.1", dataset=data)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("winter", '"winter'), "line 2: a quotation mark is never closed"),
+        ("file;altitude_m\nb.jpg;60.5\nsouth;50,125", "line 3.*decimals or thousands"),
+    ],
+)
+def test_a_stray_quote_or_a_mix_of_decimal_marks_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        applied(tmp_path, text)
+
+
+@pytest.mark.parametrize("text", ["file;altitude_m\na;60.5", 'file,altitude_m\na,"60,5"', "file;altitude_m\na;60,5"])
+def test_added_numbers_use_the_files_own_decimal_mark(tmp_path, text):
+    extend_conditions(write(tmp_path / "conditions.csv", text), [Row("b", {"altitude_m": 50.125})])
+    assert [row.values["altitude_m"] for row in read_conditions(tmp_path / "conditions.csv")] == [60.5, 50.125]
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "matches"),
+    [
+        ("day2/DJI_0001.jpg", "day1/DJI_0001.jpg", False),
+        ("day2/DJI_0001.jpg", "images/DJI_0001.jpg", True),
+        ("my photo 1.jpg", "images/ab12cd34-my_photo_1.jpg", True),
+        ("images/site-v1.2_07.jpg", "train/site-v1-2_07_JPG.rf.9f.jpg", True),
+    ],
+)
+def test_a_name_follows_its_image_into_an_export_but_not_into_another_flight(name, path, matches):
+    assert FrameIndex([f"/data/{path}"], "/data").images(name) == [0] * matches
+
+
+def test_a_group_is_one_in_any_letter_case(tmp_path):
+    assert {group for group, _ in applied(tmp_path, "file,group\nnorth,Flight1\nsouth,flight1")[0]} == {"Flight1"}

@@ -221,3 +221,11 @@ def test_download_leaves_a_dataset_that_opens(server, capsys, tmp_path):
 def test_a_failed_download_leaves_nothing(server, name):
     assert main(["download", "hit-uav", "--url", f"{server}/{name}"]) == 2
     assert list(Path("datasets").iterdir()) == []
+
+
+def test_lists_never_go_into_another_dataset_and_later_images_are_noticed(tmp_path, capsys):
+    first, second = (make_coco(tmp_path / name, train=24) for name in "ab")
+    assert main(["split", str(first), "--output", str(second)]) == 2
+    assert main(["split", str(first)]) == 0
+    make_coco(first, train=27)
+    assert any("3 images are newer" in warning for warning in check(capsys, first)["warnings"])

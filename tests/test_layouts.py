@@ -209,13 +209,19 @@ def test_photos_tags_are_used_and_the_file_overrides_them(tmp_path):
 
 @pytest.mark.parametrize(
     ("group_by", "groups"),
-    [("", ["north", "north", "south"]), (r"^(\w)_", ["a", "b", "a"]), ("Site", ["x", "x", None])],
+    [
+        ("", ["2025-06-14", "2025-06-14", "south"]),
+        ("folder", ["images/north", "images/north", "images/south"]),
+        (r"^(\w)_", ["a", "b", "a"]),
+        ("Site", ["x", "x", None]),
+    ],
 )
-def test_groups_come_from_folders_a_pattern_or_a_column(tmp_path, group_by, groups):
+def test_groups_come_from_dates_folders_a_pattern_or_a_column(tmp_path, group_by, groups):
     write(
         photo_dataset(tmp_path, "north/a_1.jpg", "north/b_1.jpg", "south/a_2.jpg") / "conditions.csv",
         "file,site\nnorth,X",
     )
+    save(tmp_path / "images/south/a_2.jpg", np.zeros((8, 8), np.uint8))  # without a date
     assert [record["group"] for record in open_dataset(tmp_path, group_by=group_by).records("train")] == groups
 
 
@@ -251,3 +257,24 @@ def test_scoring_data_opens_without_its_images(tmp_path):
     for image in Path(make_coco(tmp_path)).glob("*/*.png"):
         image.unlink()
     assert open_dataset(tmp_path).records("val")[1]["conditions"]["light"] == "night"
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "note"),
+    [
+        ("Ultralytics", {}, "val is left out"),
+        ("Label Studio YOLO", {"labels/gone.txt": ROW}, "gone.txt"),
+        ("CVAT COCO", {"annotations/instances_Train.json": document("a.jpg")}, "instances_default.json"),
+    ],
+)
+def test_files_that_are_left_out_are_named(tmp_path, name, changes, note):
+    lay_out(tmp_path, name, **changes)
+    warnings = []
+    all_frames(open_dataset(tmp_path, warn=warnings.append))
+    assert [note in warning for warning in warnings] == [True]
+
+
+def test_cvats_rotated_box_becomes_its_bounding_box(tmp_path):
+    turned = [{"image_id": 1, "category_id": 2, "bbox": [10, 20, 40, 8], "attributes": {"rotation": 90}}]
+    lay_out(tmp_path, "CVAT COCO", **{"annotations/instances_default.json": document("a.jpg", annotations=turned)})
+    assert open_dataset(tmp_path).records("train")[0]["annotations"][0]["bbox"] == [26, 4, 8, 40]

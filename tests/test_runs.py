@@ -161,3 +161,17 @@ def test_help_answers_without_torch(command):
     done = subprocess.run([sys.executable, "-X", "importtime", *command, "--help"], capture_output=True, text=True)
     assert done.returncode == 0 and "usage" in done.stdout
     assert " torch\n" not in done.stderr
+
+
+@pytest.mark.slow
+def test_fast_learns_objects_of_400_pixels(tmp_path):
+    data = make_coco(tmp_path / "data", train=24, val=6, zoom=16)
+    assert train(data, *options("INPUT.SCALE 0 SOLVER.MAX_ITER 160 SOLVER.BASE_LR 0.004")) == 0
+    assert read("output/fast/results.json")["overall"]["AP50"] > 80
+
+
+def test_a_pyramid_up_to_stride_64_trains(tmp_path):
+    data = make_coco(tmp_path / "data", train=6, val=1, zoom=16)
+    assert train(data, "SOLVER.MAX_ITER", "2") == 0
+    cfg = torch.load("output/fast/model_final.pth")["config"]
+    assert (cfg["MODEL"]["RPN"]["IN_FEATURES"][-1], cfg["INPUT"]["OBJECT_CROP"]["SIZE"]) == ("p6", 480)

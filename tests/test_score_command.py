@@ -157,3 +157,19 @@ def test_real_uavdt_ground_truth_scores_100_less_what_the_ignore_rule_removes(tm
     results = scored(tmp_path, uavdt_truth_as_results(tmp_path, tmp_path / "r", names))
     assert results["overall"]["AP70"] == pytest.approx(100 * (1 - removed / total))
     assert f"{len(names)} of UAVDT's 20 sequences" in results["warnings"][0]
+
+
+def test_ids_that_fit_two_splits_need_the_split_named(tmp_path, capsys, scored):
+    data = make_coco(tmp_path / "data", conditions=False)
+    shutil.copy(data / "annotations/instances_val.json", data / "annotations/instances_test.json")
+    results = write(tmp_path / "r.json", perfect(data))
+    assert main(["score", str(data), str(results)]) == 2
+    assert "both val and test" in capsys.readouterr().err
+    assert scored(data, results, "--split", "test")["overall"]["AP"] == 100
+
+
+def test_yolo_labels_whose_image_is_unreadable_are_not_dropped_from_the_score(tmp_path, capsys):
+    for name, text in {"classes.txt": "car", "images/a.jpg": "junk", "labels/a.txt": "0 .5 .5 .1 .1"}.items():
+        write(tmp_path / "data" / name, text)
+    assert main(["score", "data", str(write(tmp_path / "r.json", []))]) == 2
+    assert "a.jpg" in capsys.readouterr().err

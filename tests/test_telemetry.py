@@ -168,3 +168,18 @@ def test_a_damaged_log_gives_a_result_or_our_own_error(tmp_path_factory, name, a
         assert len(read_log(path).samples) <= 4
     except InputError as error:
         assert name in str(error)
+
+
+@pytest.mark.parametrize("clocks", [("6/14/2025,02:05.1", "6/14/2025,02:06.2"), ("1/1/1970,00:00:01", "6/14/2025,")])
+def test_a_spoilt_clock_gives_way_to_the_flying_time_and_no_light(tmp_path, clocks):
+    header = "CUSTOM.date [local],CUSTOM.updateTime [local],OSD.flyTime [s],OSD.latitude,OSD.longitude,OSD.height [m]\n"
+    log = write(tmp_path / "a.csv", header + f"{clocks[0]},0.1,48.5,9.5,1\n{clocks[1]},1.2,48.5,9.5,2\n")
+    assert (column(log, "time_s"), column(log, "light")) == ([0, 1.1], [None, None])
+
+
+def test_a_cut_last_row_is_left_out_and_a_shifted_row_shows_no_position(tmp_path):
+    text = (LOGS / "airdata_feet.csv").read_text()
+    assert column(write(tmp_path / "a.csv", text[: text.index("120,1600") + 1]), "altitude_m") == [30.48, 33.528]
+    with pytest.raises(InputError, match="line 3") as error:
+        read_log(write(tmp_path / "a.csv", text.replace("110,1590", "48.512345 9.5,1590")))
+    assert "48.5" not in str(error.value)

@@ -1,6 +1,7 @@
 import os
 import pickle
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -177,3 +178,15 @@ def test_transfer_changes_only_the_class_and_box_layers(prepare, trained):
     assert changed == {
         f"roi_heads.box_predictor.{layer}.{part}" for layer in ("cls_score", "bbox_pred") for part in ("weight", "bias")
     }
+
+
+def test_a_checkpoint_of_format_1_still_finds_its_objects():
+    """The file is what users have stored. If this fails, add a migration; never replace the file."""
+    predictor = load_predictor(Path(__file__).parent / "checkpoints" / "format-1.pth")
+    image, boxes = scene(np.random.default_rng(5))
+    found = predictor(image)[:2]
+    assert list(predictor.classes) == ["square", "bar"]
+    assert sorted(found.pred_classes.tolist()) == [0, 1]
+    for label, corners in zip(found.pred_classes.tolist(), found.pred_boxes.tensor.tolist(), strict=True):
+        x, y, width, height = boxes[label][1]
+        assert corners == pytest.approx([x, y, x + width, y + height], abs=2)

@@ -58,7 +58,7 @@ def write(path, content):
     return path
 
 
-def make_coco(root, train=12, val=6, conditions=True):
+def make_coco(root, train=12, val=6, conditions=True, zoom=1):
     """Category ids 3 and 7. Odd frames are night; altitude and pitch cycle through three values."""
     rng = np.random.default_rng(0)
     rows = ["file,group,altitude_m,pitch_deg,light"]
@@ -66,9 +66,10 @@ def make_coco(root, train=12, val=6, conditions=True):
         images, annotations = [], []
         for index in range(count):
             pixels, boxes = scene(rng, night=index % 2)
+            pixels, boxes = pixels.repeat(zoom, 0).repeat(zoom, 1), [(c, [zoom * v for v in box]) for c, box in boxes]
             name = f"{split}_{index}.png"
             save(root / split / name, pixels)
-            images.append({"id": 100 + index, "file_name": name, "width": 96, "height": 64})
+            images.append({"id": 100 + index, "file_name": name, "width": 96 * zoom, "height": 64 * zoom})
             for label, box in boxes:
                 entry = {"image_id": 100 + index, "category_id": (3, 7)[label], "bbox": box, "area": box[2] * box[3]}
                 annotations.append(entry | {"id": len(annotations) + 1, "iscrowd": 0})

@@ -39,7 +39,9 @@ def class_map(args: argparse.Namespace) -> dict[str, list[str]]:
 
 def nuisance_entries(args: argparse.Namespace) -> dict[str, Any]:
     """As the config's NUISANCES."""
-    return {name: {"EDGES": _items(edges)} for name, _, edges in (text.partition("=") for text in args.nuisances)}
+    return {
+        name: {"COLUMN": name, "EDGES": _items(edges)} for name, _, edges in (t.partition("=") for t in args.nuisances)
+    }
 
 
 def finite(text: str) -> float:

@@ -53,19 +53,28 @@ class Table:
         """
         cells = [cell and _without_unit(cell, units) for cell in self.texts(column)]
         mark = _decimal_mark(cells) or ("" if whole else None)
+        shows_both = any("," in cell and "." in cell for cell in cells if cell)
+        usual = mark or ("," if self.delimiter == ";" and any("," in cell for cell in cells if cell) else ".")
         numbers: list[float | None] = []
         for row, cell in enumerate(cells):
-            shown = column if secret else f"{column} '{cell}'"
-            if cell and mark is None and "," in cell and self.delimiter != ";" and _EITHER.fullmatch(cell):
-                self.refuse(row, f"the comma in {shown} could mark decimals or thousands. Use a decimal point")
+            if cell and _EITHER.fullmatch(cell) and usual not in cell and not (whole or shows_both):
+                self.refuse(row, f"{describe(column, cell, secret)} could have decimals or thousands. Write it plainly")
             number = None if cell is None else _number(cell, mark)
-            if number is not None and not math.isfinite(number):
-                self.refuse(row, f"{shown} is not a number")
+            if cell is not None and not math.isfinite(number or 0):
+                self.refuse(row, f"{describe(column, cell, secret)} is not a number")
             numbers.append(number)
         return numbers
 
+    @property
+    def decimal_mark(self) -> str:
+        """The one that its numbers use, or else the one that goes with its delimiter."""
+        numbers = [cell for row in self.rows for cell in row if _NUMBER.fullmatch(cell)]
+        marks = (mark for cell in numbers for mark in ".," if mark in cell)
+        return _decimal_mark(numbers) or next(marks, "," if self.delimiter == ";" else ".")
+
     def refuse(self, row: int, cause: str) -> NoReturn:
-        raise InputError(f"{self.path}, line {self.lines[row]}: {cause}." if self.above else f"{self.path}: {cause}.")
+        cause = cause if cause.endswith("?") else f"{cause}."
+        raise InputError(f"{self.path}, line {self.lines[row]}: {cause}" if self.above else f"{self.path}: {cause}")
 
 
 def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str) -> Table:
@@ -89,10 +98,15 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str
     raise InputError(f"{path}: found no header row with {expected}.")
 
 
-def write_rows(file: IO[str], rows: Iterable[Sequence[str | float | None]], delimiter: str = ",") -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Semicolons go with decimal commas."""
-    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-    writer.writerows([_cell(value, "," if delimiter == ";" else ".") for value in row] for row in rows)
+def write_rows(file: IO[str], rows: Iterable[Sequence[str | float | None]], like: Table | None = None) -> None:
+    """Plain CSV, or that table's kind. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    delimiter, mark = (like.delimiter, like.decimal_mark) if like else (",", ".")
+    csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows([_cell(v, mark) for v in row] for row in rows)
+
+
+def describe(column: str, cell: str, secret: bool = False) -> str:
+    """A cell for a message. In a damaged row a coordinate can land under any column, so one is never quoted."""
+    return column if secret or re.search(r"\d[.,]\d{4}|\n", cell) else f"{column} {cell[:60]!r}"
 
 
 def is_number(text: str) -> bool:
@@ -102,18 +116,28 @@ def is_number(text: str) -> bool:
 def _read_body(path: Path, lines: list[str], first: int, names: list[str], delimiter: str) -> Table:
     table = Table(path, names, [], [], delimiter, "".join(lines[:first]).rstrip("\n"))
     reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
+    start = first
     try:
         for row in reader:
+            end = first + reader.line_num
+            if end > start + 1 or lines[start].count('"') % 2:
+                _require_closed_quotes(lines[start:end], delimiter)
             # Files that were joined end to end repeat their header.
             is_header = all(_column_name(cell) == name for cell, name in zip(row, names, strict=False))
             if "".join(row).strip() and not is_header:
                 table.rows.append(row)
-                table.lines.append(first + reader.line_num)
+                table.lines.append(start + 1)
                 if "".join(row[len(names) :]).strip():
                     table.refuse(-1, f"{len(row)} cells under {len(names)} columns. Is a '{delimiter}' inside a value?")
-    except csv.Error as error:
-        raise InputError(f"{path}, line {first + reader.line_num}: {error}.") from None
+            start = end
+    except csv.Error:
+        raise InputError(f"{path}, line {start + 1}: a quotation mark is never closed.") from None
     return table
+
+
+def _require_closed_quotes(lines: list[str], delimiter: str) -> None:
+    """Or a stray mark swallows the rows after it."""
+    next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
 
 
 def _column_name(cell: str) -> str:

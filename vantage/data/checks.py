@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from vantage.data.conditions import ESTIMATED
 from vantage.data.dataset import Record, labelled_size
+from vantage.data.names import source_image
 from vantage.data.nuisances import UNKNOWN, Nuisance
 from vantage.errors import abridge
 
@@ -79,7 +80,7 @@ def _leaks(splits: Mapping[str, Sequence[Record]]) -> Iterator[str]:
     for (first, ours), (second, theirs) in itertools.combinations(splits.items(), 2):
         if {first, second} in ({"trainval", "train"}, {"trainval", "val"}):
             continue
-        if files := {record["file_name"] for record in ours} & {record["file_name"] for record in theirs}:
+        if files := {source_image(r["file_name"]) for r in ours} & {source_image(r["file_name"]) for r in theirs}:
             yield f"leak: {len(files)} images are in both {first} and {second}: {_files(sorted(files))}."
         if groups := {record["group"] for record in ours} & {record["group"] for record in theirs} - {None}:
             frames = sum(record["group"] in groups for record in theirs)

@@ -12,7 +12,7 @@ from vantage.data.names import FrameIndex
 from vantage.data.nuisances import column_key
 from vantage.errors import InputError, abridge
 from vantage.files import write_text
-from vantage.tables import Table, is_number, read_table, write_rows
+from vantage.tables import Table, describe, is_number, read_table, write_rows
 
 FILE_NAME = "conditions.csv"
 ESTIMATED = "estimated"  # names the row's columns whose values `vantage label` estimated
@@ -20,7 +20,7 @@ STANDARD_COLUMNS = ("altitude_m", "pitch_deg", "light")
 
 _FILE_COLUMNS = ("file", "file_name", "filename")
 _UNITS = {"altitude_m": ("m",), "pitch_deg": ("°", "deg")}
-_LIGHTS = {"day": "day", "daylight": "day", "night": "night", "twilight": None, "dusk": None, "dawn": None}
+_LIGHTS = {"day": "day", "daylight": "day", "night": "night", **dict.fromkeys(("twilight", "dusk", "dawn"), "twilight")}
 _MOSTLY = 0.9
 _IMAGE_DEPTH = 1 << 30
 
@@ -90,7 +90,7 @@ def extend_conditions(
             kept.append(cells)
     text = io.StringIO()
     text.write(table.delimiter.join([table.above, *added]) + "\n")
-    write_rows(text, [*kept, *([*map((row.values | {key: row.file}).get, header)] for row in rows)], table.delimiter)
+    write_rows(text, [*kept, *([*map((row.values | {key: row.file}).get, header)] for row in rows)], table)
     write_text(path, text.getvalue())
 
 
@@ -153,11 +153,14 @@ def _values(table: Table, column: str) -> Sequence[Any]:
     if column == "light":
         for row, text in enumerate(texts):
             if text and text.casefold() not in _LIGHTS:
-                table.refuse(row, f"light is '{text}', but must be day, night or empty")
+                table.refuse(row, f"{describe(column, text)} is not day, night or twilight")
         return [text and _LIGHTS[text.casefold()] for text in texts]
     known = [text for text in texts if text]
+    if column == "group":  # Flight1 and flight1 are one flight
+        spellings = {text.casefold(): text for text in reversed(known)}
+        return [text and spellings[text.casefold()] for text in texts]
     # A stray word among numbers is a slip, which `numbers` names. Codes such as 007 stay text.
     is_numeric = sum(map(is_number, known)) >= _MOSTLY * len(known) and not any(
         re.match(r"0\d", text) for text in known
     )
-    return table.numbers(column) if is_numeric and column not in ("group", ESTIMATED) else texts
+    return table.numbers(column) if is_numeric and column != ESTIMATED else texts

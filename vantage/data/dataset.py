@@ -17,6 +17,7 @@ from vantage.errors import InputError
 
 type Record = dict[str, Any]
 
+LOST_LABELS = "lost_labels"  # set in a record whose boxes need the size of an image that cannot be read
 XYWH_ABS = 1  # Detectron2's BoxMode.XYWH_ABS, an IntEnum: readers do without importing torch.
 
 
@@ -42,6 +43,7 @@ class Dataset:
         category_ids: each class's id in the dataset's own files; records use the class's index.
         protocol: the scoring rules that the dataset's benchmark uses.
         other_ids: further ids that a results file may hold, each with its class, or None if it is not scored.
+        notes: warnings about files that the reader passed over. Reading a split can add more.
     """
 
     root: Path
@@ -53,6 +55,7 @@ class Dataset:
     protocol: str = "coco"
     other_ids: Mapping[int, int | None] = field(default_factory=dict)
     official: Official | None = None
+    notes: list[str] = field(default_factory=list)
 
     @property
     def labels_by_id(self) -> dict[int, int | None]:

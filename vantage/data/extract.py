@@ -38,7 +38,7 @@ def extract_frames(
         stated: values for the whole clip. They replace the log's.
         name: the clip's, for its frames and its group; by default the video's.
     """
-    if not every_s >= 0:
+    if not (every_s == 0 or every_s >= 0.001):
         raise InputError(f"--every is {every_s:g}, but must be a number of seconds, or 0 for every frame.")
     name = re.sub(r"[^\w.-]+", "_", name or video.stem).strip(".-") or "clip"
     table, folder = conditions.find_file(output), output / "images"

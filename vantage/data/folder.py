@@ -13,6 +13,7 @@ from vantage.data.dataset import Dataset, Record
 from vantage.data.groups import fill_from_folders, group_names
 from vantage.data.layouts import read_layout
 from vantage.data.split_lists import SplitLists, find_lists, listed_name
+from vantage.errors import InputError
 from vantage.media.images import UnreadableImageError
 from vantage.telemetry import Heights
 from vantage.telemetry.photos import read_photo
@@ -43,7 +44,7 @@ def open_dataset(
     group_by = group_by or (lists.group_by if lists else "")
     if classes:
         dataset = merge_classes(dataset, classes)
-    loaders = {split: cache(partial(_read_split, dataset, split)) for split in dataset.splits}
+    loaders = {split: cache(partial(_read_split, dataset, split, warn)) for split in dataset.splits}
     table = conditions.find_file(dataset.root)
     lists = lists if use_lists else None
     if not (table.is_file() or group_by or lists):
@@ -59,7 +60,7 @@ def open_dataset(
         if group_by:
             for record, group in zip(records, group_names(records, group_by, dataset.root), strict=True):
                 record["group"] = group
-        return _resplit(records, lists) if lists else splits
+        return _resplit(records, lists, warn) if lists else splits
 
     splits = {split: partial(lambda name: read_all()[name], split) for split in (lists.paths if lists else loaders)}
     return replace(dataset, splits=dict(splits), official=None if lists else dataset.official)
@@ -67,23 +68,30 @@ def open_dataset(
 
 def all_frames(dataset: Dataset) -> list[Record]:
     """Each image once, whichever splits it is in."""
-    return list({record["file_name"]: record for split in dataset.splits for record in dataset.records(split)}.values())
+    frames = {record["file_name"]: record for split in dataset.splits for record in dataset.records(split)}
+    if not frames:
+        raise InputError(f"{dataset.root} has no images.")
+    return list(frames.values())
 
 
-def _read_split(dataset: Dataset, split: str) -> list[Record]:
+def _read_split(dataset: Dataset, split: str, warn: Callable[[str], None]) -> list[Record]:
     records = dataset.records(split)
+    while dataset.notes:
+        warn(dataset.notes.pop(0))
     if dataset.official is None:  # a benchmark's frames have no tags, and it has groups of its own
-        fill_from_folders(records)
         for record in records:
             with contextlib.suppress(UnreadableImageError):  # scoring needs no images; the checks name those that fail
                 log, date = read_photo(Path(record["file_name"]), Heights())
                 record["conditions"] |= log.samples[0].conditions()
-                record["group"] = record["group"] or date
+                record["group"] = date
+        fill_from_folders(records)
     return records
 
 
-def _resplit(records: list[Record], lists: SplitLists) -> _Splits:
+def _resplit(records: list[Record], lists: SplitLists, warn: Callable[[str], None]) -> _Splits:
     frames = {listed_name(record, lists.dataset): record for record in records}
+    if 0 < lists.images < len(frames):
+        warn(f"{len(frames) - lists.images} images are newer than {lists.folder}, and are in no split. Split again.")
     if len({record["image_id"] for record in frames.values()}) < len(frames):  # each COCO file counts from 1
         for name, record in frames.items():
             record["image_id"] = name

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vantage.data.dataset import Record
-from vantage.data.names import original_stem
+from vantage.data.names import original_stem, source_image
 from vantage.data.nuisances import column_key
 from vantage.errors import InputError
 
@@ -23,8 +23,8 @@ def group_names(records: Sequence[Record], by: str, root: Path) -> list[str | No
         return [record["group"] for record in records]
     if by == "folder":
         return [Path(os.path.relpath(path.parent, root)).as_posix() for path in paths]
-    if by == "file":  # Roboflow's augmented copies of an image stay together
-        return [original_stem(path.name) if ".rf." in path.name else os.path.relpath(path, root) for path in paths]
+    if by == "file":
+        return [source_image(os.path.relpath(path, root)) for path in paths]
     if any(column_key(by) in record["conditions"] for record in records):
         values = (record["conditions"].get(column_key(by)) for record in records)
         return [None if value is None else str(value).casefold() for value in values]

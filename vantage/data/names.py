@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+import urllib.parse
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,8 +11,9 @@ from pathlib import Path
 from vantage.media.images import IMAGE_SUFFIXES
 
 # Roboflow exports a.jpg as a_jpg.rf.<hash>.jpg, and Label Studio as <hash>-a.jpg.
-_EXPORTED = re.compile(r"(.+)_(?:jpe?g|png|bmp|tiff?|webp)\.rf\.\w+|[0-9a-f]{8}(?:-|__)(.+)")
+_EXPORTED = re.compile(r"(.+)_(?:jpe?g|png|bmp|tiff?|webp)\.rf\.\w+|[0-9a-f]{8}(?:-|__)(.+)", re.IGNORECASE)
 
+_LAYOUT_FOLDER = re.compile(r"images|default|obj_\w+_data|(train|val|test)\w*")
 _MAX_ENDING = 5
 
 type _Parts = tuple[str, ...]
@@ -22,6 +24,11 @@ def short_names(paths: Sequence[str | Path]) -> list[str]:
     whole = [os.path.abspath(path) for path in paths]
     shared = os.path.commonpath({os.path.dirname(path) for path in whole}) if whole else ""
     return [path[len(shared) :].lstrip(os.sep).replace(os.sep, "/") for path in whole]
+
+
+def source_image(path: str) -> str:
+    """The path, or for Roboflow's augmented copies of one image, the name that they share."""
+    return original_stem(path) if ".rf." in os.path.basename(path) else path
 
 
 def original_stem(path: str) -> str:
@@ -39,7 +46,7 @@ class FrameIndex:
         self._by_ending: dict[_Parts, list[int]] = defaultdict(list)
         self._by_folder: dict[_Parts, list[int]] = defaultdict(list)
         for frame, parts in enumerate(self._paths):
-            for stem in {_stem(parts[-1]), original_stem(parts[-1])}:
+            for stem in {_stem(parts[-1]), _loose(original_stem(parts[-1]))}:
                 for ending in _endings((*parts[:-1], stem)):
                     self._by_ending[ending].append(frame)
             self._by_folder[parts[:-1]].append(frame)
@@ -48,7 +55,8 @@ class FrameIndex:
         """The frames that fit the name best. Several, unless they `are_copies`, mean that it is ambiguous."""
         if not (wanted := _parts(name)):
             return []
-        endings = _endings((*wanted[:-1], _stem(wanted[-1])))
+        exact, loose = (_endings((*wanted[:-1], stem)) for stem in (_stem(wanted[-1]), _loose(_stem(wanted[-1]))))
+        endings = (ending for pair in zip(exact, loose, strict=True) for ending in pair)
         ending = next((ending for ending in endings if ending in self._by_ending), None)
         # Files may have moved since they were named, but a name that recurs in many folders proves nothing.
         if ending is None or (len(ending) == 1 < len(wanted) and self._is_elsewhere(wanted, ending)):
@@ -74,7 +82,14 @@ class FrameIndex:
         return [(depth, frames) for depth, frames in found if depth == len(self._root + wanted)] or found
 
     def _is_elsewhere(self, wanted: _Parts, ending: _Parts) -> bool:
-        return self._root + wanted[:-1] in self._by_folder or not self.are_copies(self._by_ending[ending])
+        frames = self._by_ending[ending]
+        is_moved = any(_LAYOUT_FOLDER.fullmatch(path[-2]) for path in (wanted, self._paths[frames[0]]))
+        return not (is_moved and self.are_copies(frames)) or self._root + wanted[:-1] in self._by_folder
+
+
+def _loose(stem: str) -> str:
+    """Labelling tools each replace spaces and punctuation in their own way."""
+    return re.sub(r"[\W_]+", "_", urllib.parse.unquote(stem))
 
 
 def _endings(parts: _Parts) -> Iterator[_Parts]:

@@ -22,11 +22,13 @@ class SplitLists:
     Attributes:
         dataset: the folder that holds the images; the listed paths are relative to it.
         group_by: how the frames were grouped, if not as the dataset groups them.
+        images: how many the dataset had when it was split.
     """
 
     folder: Path
     dataset: Path
     group_by: str
+    images: int
 
     @property
     def paths(self) -> dict[str, Path]:
@@ -51,12 +53,13 @@ def find_lists(root: Path) -> SplitLists | None:
     if not (source := root / FOLDER / _SOURCE).is_file():
         return None
     values = read_yaml(source)
+    dataset, images = (root / str(values.get("dataset", "."))).resolve(), values.get("images")
     return SplitLists(
-        root / FOLDER, (root / str(values.get("dataset", "."))).resolve(), str(values.get("group_by") or "")
+        root / FOLDER, dataset, str(values.get("group_by") or ""), images if isinstance(images, int) else 0
     )
 
 
-def write_lists(root: Path, dataset: Path, splits: Mapping[str, Sequence[Record]], group_by: str) -> None:
+def write_lists(root: Path, dataset: Path, splits: Mapping[str, Sequence[Record]], group_by: str, images: int) -> None:
     folder = root / FOLDER
     for split in _SPLITS:
         if splits.get(split):
@@ -66,5 +69,6 @@ def write_lists(root: Path, dataset: Path, splits: Mapping[str, Sequence[Record]
         else:
             (folder / f"{split}.txt").unlink(missing_ok=True)
     write_text(
-        folder / _SOURCE, yaml.safe_dump({"dataset": os.path.relpath(dataset, root.resolve()), "group_by": group_by})
+        folder / _SOURCE,
+        yaml.safe_dump({"dataset": os.path.relpath(dataset, root.resolve()), "group_by": group_by, "images": images}),
     )

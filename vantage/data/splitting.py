@@ -57,6 +57,8 @@ def split_dataset(
     if any((output / FOLDER).glob("*")) and not overwrite:
         raise InputError(f"{output / FOLDER} exists. Add --overwrite to replace it, or choose another --output.")
     dataset = open_dataset(root, group_by=group_by, use_lists=False)
+    if output.resolve() != dataset.root and any(path.name != FOLDER for path in output.glob("[!.]*")):
+        raise InputError(f"{output} holds other files. Give --output a new folder.")
     records = all_frames(dataset)
     units = _units(records, by, dataset)
     rules = [_parse_rule(rule, records) for rule in train_if]
@@ -93,7 +95,13 @@ def split_dataset(
             "Ask for fewer splits (--val 0 or --test 0), or define smaller groups with --group-by."
         )
     # Frames that had no group keep the one that they were split by.
-    write_lists(output, dataset.root, splits, group_by or ("" if all(record["group"] for record in records) else by))
+    write_lists(
+        output,
+        dataset.root,
+        splits,
+        group_by or ("" if all(record["group"] for record in records) else by),
+        len(records),
+    )
     return splits, len(records) - sum(map(len, splits.values()))
 
 

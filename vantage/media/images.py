@@ -25,9 +25,10 @@ def is_image(path: Path) -> bool:
 
 def find_images(folder: Path) -> list[Path]:
     """Every image in a folder and its subfolders, in a fixed order."""
-    found = []
-    for parent, subfolders, names in folder.walk():
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+    found, seen = [], set()
+    for parent, subfolders, names in folder.walk(follow_symlinks=True):
+        seen.add(parent.resolve())
+        subfolders[:] = [name for name in subfolders if name[0] != "." and (parent / name).resolve() not in seen]
         found += [path for name in names if is_image(path := parent / name)]
     return sorted(found)
 

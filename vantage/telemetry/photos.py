@@ -20,7 +20,7 @@ def read_photo(path: Path, heights: Heights) -> tuple[Log, str | None]:
         exif = image.getexif() if "exif" in image.info or image.format == "TIFF" else Image.Exif()
         gps, details = exif.get_ifd(ExifTags.IFD.GPSInfo), exif.get_ifd(ExifTags.IFD.Exif)
     text = xmp.decode(errors="replace") if isinstance(xmp, bytes) else str(xmp)
-    taken = _clock(details.get(ExifTags.Base.DateTimeOriginal) or exif.get(ExifTags.Base.DateTime))
+    taken = _clock(details.get(ExifTags.Base.DateTimeOriginal))
     latitude = _degrees(gps, ExifTags.GPS.GPSLatitude, "S") or _tag(text, "GpsLatitude")
     longitude = _degrees(gps, ExifTags.GPS.GPSLongitude, "W") or _tag(text, "GpsLongt?itude")
     above_sea = _tag(text, "AbsoluteAltitude")

@@ -21,7 +21,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _HEIGHT = _pattern(
-    rf"(?:\b(?:rel_alt|barometer|hb)\s*[:=]\s*|(?<![\w.])H[ :=]\s*(?=[-+\d.]+\s*(?:m|ft)\b)){_VALUE}\s*(ft)?"
+    rf"(?:\b(?:rel_alt|barometer|hb)\s*[:=(]\s*|(?<![\w.])H[ :=]\s*(?=[-+\d.]+\s*(?:m|ft)\b)){_VALUE}\s*(ft)?"
 )
 _ABOVE_SEA = _pattern(rf"\babs_alt\s*:\s*{_VALUE}")
 _ALTITUDE = _pattern(rf"\baltitude\s*:\s*{_VALUE}")

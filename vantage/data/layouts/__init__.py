@@ -14,6 +14,8 @@ def read_layout(root: Path) -> Dataset:
         raise InputError(f"{root} is not a folder.")
     for read in _READERS:
         if dataset := read(root):
+            if not dataset.classes:
+                raise InputError(f"{root} names no classes.")
             return dataset
     raise InputError(
         f"{root} is not in a layout that Vantage reads (COCO, YOLO, HIT-UAV, UAVDT, VisDrone). "

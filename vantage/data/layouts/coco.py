@@ -9,30 +9,37 @@ from pathlib import Path
 from typing import Any
 
 from vantage.data.dataset import Dataset, Record, add_box, new_record, split_name
-from vantage.errors import InputError
+from vantage.errors import InputError, abridge
 from vantage.files import read_json
 
 type Document = dict[str, Any]
 
 
 def read(root: Path) -> Dataset | None:
-    documents = find_documents(root)
+    notes: list[str] = []
+    documents = _find_documents(root, notes)
     if not documents:
         return None
     categories: dict[str, int] = {}
+    numberings = []
     for path, document in documents.values():
         with understanding(path):
-            categories = _categories(document) | categories
+            numberings.append(_categories(document))
+        categories = numberings[-1] | categories
     classes = sorted(categories, key=categories.__getitem__)
     splits: dict[str, Callable[[], list[Record]]] = {
         split: partial(to_records, path, document, _image_folder(root, path, split, document), classes)
         for split, (path, document) in documents.items()
     }
     ids = [categories[name] for name in classes]
-    return Dataset(root, "COCO", classes, ids if len(set(ids)) == len(ids) else range(len(ids)), splits)
+    ids = ids if len(set(ids)) == len(ids) else list(range(len(ids)))
+    if any(own.items() - dict(zip(classes, ids, strict=True)).items() for own in numberings):
+        listed = abridge((f"{id_} {name}" for id_, name in zip(ids, classes, strict=True)), 20)
+        notes.append(f"The splits number their categories differently. They are matched by name; results use {listed}.")
+    return Dataset(root, "COCO", classes, ids, splits, notes=notes)
 
 
-def find_documents(root: Path) -> dict[str, tuple[Path, Document]]:
+def _find_documents(root: Path, notes: list[str]) -> dict[str, tuple[Path, Document]]:
     """Each split's annotation file. A lone file that names no split is `train`."""
     named: dict[str, tuple[Path, Document]] = {}
     unnamed = []
@@ -47,7 +54,10 @@ def find_documents(root: Path) -> dict[str, tuple[Path, Document]]:
             if split in named:
                 raise InputError(f"Both {named[split][0]} and {path} annotate '{split}'. Move one away.")
             named[split] = path, document
-    if "train" not in named:
+    if "train" in named:
+        if others := [path for path in unnamed if path.name.startswith("instances_") or ".coco" in path.name]:
+            notes.append(f"These files name no split, and are left out: {abridge(others)}.")
+    else:
         found = [(path, document) for path in unnamed if (document := _read_document(path))]
         if len(found) > 1:
             raise InputError(
@@ -79,6 +89,8 @@ def to_records(
             box = [float(value) for value in entry["bbox"]]
             if len(box) != 4 or not all(map(math.isfinite, box)):
                 raise InputError(f"{where} has bbox {entry['bbox']}; expected [left, top, width, height].")
+            if isinstance(attributes := entry.get("attributes"), dict) and attributes.get("rotation"):
+                box = _around_rotated(box, math.radians(attributes["rotation"]))
             record, name = records[entry["image_id"]], names[entry["category_id"]]
             if name == ignored:
                 record["ignore_regions"].append(box)
@@ -96,6 +108,14 @@ def understanding(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: an entry lacks the key {error}.") from None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"{path}: not COCO annotations: {error}") from None
+
+
+def _around_rotated(box: list[float], angle: float) -> list[float]:
+    """CVAT stores a rotated box upright, with its angle beside it."""
+    left, top, width, height = box
+    cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+    wide, high = width * cos + height * sin, width * sin + height * cos
+    return [round(value, 3) for value in (left + (width - wide) / 2, top + (height - high) / 2, wide, high)]
 
 
 def _read_document(path: Path) -> Document | None:
@@ -117,7 +137,7 @@ def _categories(document: Document) -> dict[str, int]:
 def _relative_name(image: dict[str, Any]) -> str:
     name: str = image["file_name"].replace("\\", "/")
     # Label Studio writes paths on its own server, and exports the images beside the file.
-    return name.rpartition("/")[2] if re.match(r"/|\.\./|\w+:", name) else name
+    return name.rpartition("/")[2] if re.match(r"/|\.\./|\w+:|images/\d+/[0-9a-f]{8}-", name) else name
 
 
 def _image_folder(root: Path, path: Path, split: str, document: Document) -> Path:

@@ -1,15 +1,14 @@
 """YOLO text labels, as Ultralytics, Roboflow, CVAT and Label Studio arrange them."""
 
-import contextlib
 import math
 import os
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from vantage.data.dataset import Dataset, Record, add_box, new_record, split_name
-from vantage.errors import InputError
+from vantage.data.dataset import LOST_LABELS, Dataset, Record, add_box, new_record, split_name
+from vantage.errors import InputError, abridge
 from vantage.files import read_text, read_yaml
 from vantage.media.images import UnreadableImageError, find_images, image_size
 
@@ -26,8 +25,9 @@ def read(root: Path) -> Dataset | None:
         ),
         None,
     )
+    notes: list[str] = []
     if settings:
-        classes, sources = _classes(*settings), _listed_sources(root, *settings)
+        classes, sources = _classes(*settings), _listed_sources(root, *settings, notes)
     elif names := next((root / name for name in _NAME_LISTS if (root / name).is_file()), None):
         classes, sources = [line.strip() for line in read_text(names).splitlines() if line.strip()], {}
     elif any(root.glob("labels/**/*.txt")) or any(root.glob("*/labels/*.txt")):
@@ -35,10 +35,10 @@ def read(root: Path) -> Dataset | None:
     else:
         return None
     splits: dict[str, Callable[[], list[Record]]] = {
-        split: partial(_records, root, places, len(classes))
-        for split, places in (sources or _found_sources(root)).items()
+        split: partial(_records, root, places, len(classes), notes)
+        for split, places in (sources or _found_sources(root, notes)).items()
     }
-    return Dataset(root, "YOLO", classes, range(len(classes)), splits)
+    return Dataset(root, "YOLO", classes, range(len(classes)), splits, notes=notes)
 
 
 def _classes(path: Path, settings: dict[Any, Any]) -> list[str]:
@@ -51,7 +51,7 @@ def _classes(path: Path, settings: dict[Any, Any]) -> list[str]:
     return [str(name) for name in names]
 
 
-def _listed_sources(root: Path, path: Path, settings: dict[Any, Any]) -> dict[str, list[Path]]:
+def _listed_sources(root: Path, path: Path, settings: dict[Any, Any], notes: list[str]) -> dict[str, list[Path]]:
     """Each split's folders and list files. Exports list splits that they do not hold."""
     sources: dict[str, list[Path]] = {}
     for key, value in settings.items():
@@ -60,14 +60,20 @@ def _listed_sources(root: Path, path: Path, settings: dict[Any, Any]) -> dict[st
             places = [place for name in names if (place := _locate(root, name, str(settings.get("path") or "")))]
             if 0 < len(places) < len(names) or (split == "train" and not places):
                 raise InputError(f"{path}: cannot find {key}: {value}.")
-            sources |= {split: places} if places else {}
+            if places:
+                sources[split] = places
+            else:
+                notes.append(f"{path}: {key} is left out, because {value} is not there.")
     return sources
 
 
-def _found_sources(root: Path) -> dict[str, list[Path]]:
+def _found_sources(root: Path, notes: list[str]) -> dict[str, list[Path]]:
     candidates = [*root.glob("*/"), *root.glob("images/*/"), *root.glob("obj_*_data/"), *root.glob("*.txt")]
-    named = ((split_name(place.stem.removeprefix("obj_").removesuffix("_data")), place) for place in candidates)
-    return {split: [place] for split, place in named if split} or {"train": [root]}
+    named = {place: split_name(place.stem.removeprefix("obj_").removesuffix("_data")) for place in candidates}
+    sources = {split: [place] for place, split in named.items() if split}
+    if sources and (others := [place for place in root.glob("images/*/") if not named[place]]):
+        notes.append(f"These folders are in no split, and are left out: {abridge(others)}.")
+    return sources or {"train": [root]}
 
 
 def _locate(root: Path, name: str, base: str = "") -> Path | None:
@@ -77,30 +83,45 @@ def _locate(root: Path, name: str, base: str = "") -> Path | None:
     return next((path for path in (*endings, root / base / name) if path.exists()), None)
 
 
-def _records(root: Path, places: list[Path], class_count: int) -> list[Record]:
-    images = []
+def _records(root: Path, places: list[Path], class_count: int, notes: list[str]) -> list[Record]:
+    images, unused = [], set()
     for place in places:
         if place.is_dir():
             images += find_images(place)
+            folders = [*_label_folders(place), *place.glob("labels/", case_sensitive=False)]
+            unused |= {path for folder in folders for path in folder.rglob("[!.]*.txt") if path.name != "classes.txt"}
         else:
             names = filter(None, map(str.strip, read_text(place).splitlines()))
             images += [_locate(root, name) or root / name for name in names]
+    label_folders = cache(_label_folders)
     records = []
     for image in images:
         record = new_record(image, Path(os.path.relpath(image, root)).as_posix())
-        if label := _label_file(image):  # an image without one holds no objects
-            with contextlib.suppress(UnreadableImageError):  # the checks name it, along with the others
+        labels = (folder / f"{image.stem}.txt" for folder in (*label_folders(image.parent), image.parent))
+        if label := next((path for path in labels if path.is_file()), None):  # an image without one holds no objects
+            unused.discard(label)
+            try:
                 record["width"], record["height"] = size = image_size(image)
+            except UnreadableImageError:  # the checks name it, along with the others
+                record[LOST_LABELS] = True
+            else:
                 _add_boxes(record, label, size, class_count)
         records.append(record)
+    if unused:
+        notes.append(
+            f"{len(unused)} label files are left out, because their image is missing: {abridge(sorted(unused), 3)}."
+        )
     return records
 
 
-def _label_file(image: Path) -> Path | None:
-    """Under `labels` where the image is under `images`, or else beside it."""
-    parts = image.with_suffix(".txt").parts
-    swapped = (Path(*parts[:i], "labels", *parts[i + 1 :]) for i in reversed(range(len(parts))) if parts[i] == "images")
-    return next((path for path in (*swapped, Path(*parts)) if path.is_file()), None)
+def _label_folders(images: Path) -> list[Path]:
+    """The folders that have `labels` where this one has `images`."""
+    return [
+        labels / images.relative_to(folder)
+        for folder in (images, *images.parents)
+        if folder.name.lower() == "images"
+        for labels in folder.parent.glob("labels/", case_sensitive=False)
+    ]
 
 
 def _add_boxes(record: Record, path: Path, size: tuple[int, int], class_count: int) -> None:

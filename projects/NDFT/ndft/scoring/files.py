@@ -10,7 +10,7 @@ from ndft.scoring.results import DETECTIONS, CocoResults
 from ndft.scoring.submissions import SUBMISSIONS
 from ndft.scoring.summary import score
 from vantage.data.classes import ClassMap
-from vantage.data.dataset import Dataset
+from vantage.data.dataset import LOST_LABELS, Dataset
 from vantage.data.folder import open_dataset
 from vantage.errors import InputError, abridge
 
@@ -43,6 +43,8 @@ def score_files(
         split, detections = _read_json(dataset, splits, document, warnings)
     else:
         split, detections = _read_submission(dataset, splits, results, warnings)
+    if lost := [record["file_name"] for record in dataset.records(split) if LOST_LABELS in record]:
+        raise InputError(f"These images cannot be read, and their labels need their size: {abridge(lost, 3)}.")
     warnings += filter(None, [dataset.incomplete(split)])
     fitted = dataset.fitted_nuisances(nuisances or {}, split)
     scores = score(dataset.records(split), detections, dataset.classes, fitted, PROTOCOLS[protocol or dataset.protocol])
@@ -55,6 +57,10 @@ def _read_json(dataset: Dataset, splits: list[str], path: Path, warnings: list[s
         records = dataset.records(split)
         detections, covered, strangers = results.locate(records, dataset.root)
         if covered or not strangers:
+            # Each COCO file may count its images from 1.
+            may_be_test = split == "val" and "test" in splits and covered and not results.names_files
+            if may_be_test and len(results.locate(dataset.records("test"), dataset.root)[1]) >= len(covered):
+                raise InputError(f"The image ids of {path} fit both val and test. Say which with --split.")
             if strangers:
                 warnings.append(
                     f"{path}: {len(strangers)} images are not in {split}, and are left out: {abridge(strangers, 3)}."

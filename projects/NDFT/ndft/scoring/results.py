@@ -78,13 +78,13 @@ class CocoResults:
                 ) from None
         if (None, None) in self._images:
             raise InputError(f"{path}: a detection has neither file_name nor image_id.")
+        self.names_files = any(name for name, _ in self._images)
         self._boxes = BoxTable.from_rows(np.asarray(rows))
 
     def locate(self, records: Sequence[Record], root: Path) -> tuple[BoxTable, set[int], list[Any]]:
         """The detections in these records, the records that have any, and the images that are not among them."""
         by_id = {str(record["image_id"]): frame for frame, record in enumerate(records)}
-        is_named = any(name for name, _ in self._images)
-        by_name = FrameIndex([record["file_name"] for record in records] if is_named else [], str(root))
+        by_name = FrameIndex([record["file_name"] for record in records] if self.names_files else [], str(root))
         stems = Counter(Path(record["file_name"]).stem for record in records)
         for frame, record in enumerate(records):  # YOLO's tools use the stem as the id
             if stems[stem := Path(record["file_name"]).stem] == 1:
