@@ -142,7 +142,8 @@ def test_a_missing_val_image_stops_the_run_before_it_trains(tmp_path, capsys):
     assert not Path("output").exists()
 
 
-def test_train_net_runs_two_processes_that_score_as_one(coco):
+def test_train_net_runs_two_processes_that_score_as_one(coco, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     command = [sys.executable, TRAIN_NET, "--config-file", "fast", "--dataset", coco, "--num-gpus", "2", *TINY_FAST]
     more = options("NDFT.SCHEDULE monitor NDFT.MONITOR.MAX_STEPS 2 SOLVER.IMS_PER_PASS 1")
     done = subprocess.run([*command, *more], capture_output=True, text=True, timeout=300)

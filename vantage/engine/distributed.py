@@ -64,7 +64,7 @@ def _join(work: Callable[[], None], store: str, rank: int, world: int, on_this_m
     """Detectron2's `launch` needs CUDA, so the groups that its `comm` reads are set up here."""
     if torch.cuda.is_available():
         torch.cuda.set_device(rank % on_this_machine)
-    backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+    backend = "nccl" if torch.cuda.is_available() else "gloo"
     dist.init_process_group(backend, init_method=store, rank=rank, world_size=world)
     comm._LOCAL_PROCESS_GROUP, _ = dist.new_subgroups(on_this_machine)
     if rank:
