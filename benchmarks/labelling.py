@@ -1,6 +1,6 @@
 """How right `vantage label` is on HIT-UAV, whose true conditions are hidden from it.
 
-python benchmarks/labelling.py DIR [--labelled 60] [--seed 0]
+python benchmarks/labelling.py DIR [--labelled 200] [--seed 0]
 """
 
 import argparse
@@ -36,7 +36,7 @@ def write_plain_copy(root: Path, records: list[Record], classes: list[str]) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
-    parser.add_argument("--labelled", type=int, default=60)
+    parser.add_argument("--labelled", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     dataset = open_dataset(args.dataset)
@@ -61,9 +61,9 @@ def main() -> None:
             if estimate.column in record.get(ESTIMATED, ())
         ]
         actual = f"{balanced_accuracy_score(*zip(*pairs, strict=True)):.0%}" if pairs else estimate.problem
-        rows.append([estimate.column, f"{estimate.chance:.0%}", f"{estimate.accuracy:.0%}", actual])
+        rows.append([estimate.column, f"{estimate.chance:.0%}", f"{estimate.near:.0%}", f"{estimate.far:.0%}", actual])
     title = f"{args.labelled} of {len(truth)} frames labelled; {seconds:.0f} s"
-    print_table(title, ["", "chance", "cross-validated", "on the other frames"], [rows])
+    print_table(title, ["", "chance", "folds by frame", "folds by date", "on the other frames"], [rows])
 
 
 if __name__ == "__main__":

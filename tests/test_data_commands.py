@@ -165,7 +165,7 @@ def test_label_fills_in_what_it_can_learn_and_marks_it(tmp_path, capsys):
     once = (tmp_path / "conditions.csv").read_text()
     estimates = {one.column: one for one in estimate_conditions(tmp_path, backbone=None)}
     assert (tmp_path / "conditions.csv").read_text() == once  # estimates never train on estimates
-    assert (estimates["light"].accuracy, estimates["light"].labelled, estimates["light"].by_group) == (1, 40, True)
+    assert (estimates["light"].near, estimates["light"].far, estimates["light"].labelled) == (1, 1, 40)
     assert estimates["coin"].written == 0 and "chance" in estimates["coin"].problem
 
     assert read_conditions(tmp_path / "conditions.csv")[:40] == given

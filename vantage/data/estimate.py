@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from vantage.data import conditions
@@ -30,19 +31,20 @@ class Estimate:
     """How one column went.
 
     Attributes:
-        accuracy: balanced and cross-validated; for numbers, over up to three equal bins.
-        mean_error: for numbers, the cross-validated mean absolute error.
-        by_group: the folds kept groups whole. If not, the accuracy is optimistic.
-        problem: why nothing was written, if nothing was.
+        missing: how many frames lack a value; `written` of them got an estimate.
+        near: the balanced accuracy, cross-validated by frame. It stands for frames of the labelled groups, and of
+            none. For numbers it is over up to three equal bins.
+        far: the same with whole groups held out, which stands for frames of other groups. None with too few groups.
+        problem: why some frames got no estimate.
     """
 
     column: str
     labelled: int
+    missing: int
     written: int = 0
-    accuracy: float | None = None
     chance: float | None = None
-    mean_error: float | None = None
-    by_group: bool = False
+    near: float | None = None
+    far: float | None = None
     problem: str = ""
 
 
@@ -88,19 +90,18 @@ def print_estimates(estimates: Sequence[Estimate]) -> None:
     if not estimates:
         print("Every frame has every condition already.")
         return
-    header = ["column", "labelled", "balanced accuracy", "chance", "mean error", "folds by", "estimated"]
+    header = ["column", "labelled", "chance", "in their groups", "in other groups", "estimated", ""]
     rows = [
         [
             one.column,
             str(one.labelled),
-            *("-" if share is None else f"{share:.0%}" for share in (one.accuracy, one.chance)),
-            "-" if one.mean_error is None else f"{one.mean_error:.3g}",
-            "-" if one.accuracy is None else "group" if one.by_group else "frame (optimistic)",
-            f"none: {one.problem}" if one.problem else str(one.written),
+            *("-" if share is None else f"{share:.0%}" for share in (one.chance, one.near, one.far)),
+            f"{one.written} of {one.missing}",
+            one.problem,
         ]
         for one in estimates
     ]
-    print_table("Cross-validated on the labelled frames", header, [rows])
+    print_table("Cross-validated balanced accuracy", header, [rows])
 
 
 def _estimate(
@@ -111,7 +112,8 @@ def _estimate(
     guesses: list[dict[str, Any]],
 ) -> Estimate:
     known = [frame for frame, values in enumerate(given) if isinstance(values.get(column), str | int | float)]
-    estimate = Estimate(column, len(known))
+    unknown = [frame for frame, values in enumerate(given) if column not in values]
+    estimate = Estimate(column, len(known), len(unknown))
     if len(known) < MIN_LABELLED:
         return replace(estimate, problem=f"label at least {MIN_LABELLED} frames")
     bins = Nuisance(column, column).fit(given[frame] for frame in known)
@@ -121,30 +123,27 @@ def _estimate(
     targets = np.array([given[frame][column] for frame in known]) if bins.edges else truth
     model = RidgeCV(_PENALTIES) if bins.edges else RidgeClassifierCV(_PENALTIES, class_weight="balanced")
 
-    groups = np.array([str(records[frame]["group"] or f"\0{frame}") for frame in known])
-    # Holding out a class's only group would test on a class that the fold never saw.
-    by_group = all(len(set(groups[truth == label])) > 1 for label in set(truth))
-    folds_by = groups if by_group else np.arange(len(known))
-    folds = GroupKFold(min(_FOLDS, len(set(folds_by))), shuffle=True, random_state=0)
-    tried = cross_val_predict(model, features[known], targets, groups=folds_by, cv=folds)
-    answers = np.searchsorted(bins.edges, tried, side="right") if bins.edges else tried
-    accuracy, chance = float(np.mean([np.mean(answers[truth == c] == c) for c in set(truth)])), 1 / len(bins.classes)
-    estimate = replace(
-        estimate,
-        accuracy=accuracy,
-        chance=chance,
-        mean_error=float(np.abs(tried - targets).mean()) if bins.edges else None,
-        by_group=by_group and all(records[frame]["group"] for frame in known),
-    )
-    noise = np.sqrt(chance * (1 - chance) * (1 / np.bincount(truth).clip(min=1)).sum()) * chance
-    if accuracy < chance + max(_MARGIN, 2 * noise):
-        return replace(estimate, problem="too near chance; label more frames")
+    def accuracy(groups: NDArray[Any]) -> float:
+        folds = GroupKFold(min(_FOLDS, len(set(groups))), shuffle=True, random_state=0)
+        tried = cross_val_predict(model, features[known], targets, groups=groups, cv=folds)
+        return balanced_accuracy_score(truth, np.searchsorted(bins.edges, tried, "right") if bins.edges else tried)
 
-    unknown = [frame for frame, values in enumerate(given) if column not in values]
-    predicted = model.fit(features[known], targets).predict(features[unknown])
-    for frame, value in zip(unknown, predicted.clip(targets.min(), targets.max()).tolist(), strict=True):
-        guesses[frame][column] = round(value, 1 if np.ptp(targets) > 5 else 4) if bins.edges else bins.classes[value]
-    return replace(estimate, written=len(unknown))
+    groups = np.array([records[frame]["group"] or "" for frame in known])
+    # Holding out a class's only group would test on a class that the fold never saw.
+    is_spread = all(len(set(groups[truth == label])) > 1 for label in set(truth))
+    near, far, chance = accuracy(np.arange(len(known))), accuracy(groups) if is_spread else None, 1 / len(bins.classes)
+    noise = chance * np.sqrt(chance * (1 - chance) * (1 / np.bincount(truth).clip(min=1)).sum())
+    least, seen = chance + max(_MARGIN, 2 * noise), {None, *groups.tolist()}
+    trusted = [frame for frame in unknown if (near if records[frame]["group"] in seen else far or 0) >= least]
+
+    if trusted:
+        predicted = model.fit(features[known], targets).predict(features[trusted]).clip(targets.min(), targets.max())
+        for frame, value in zip(trusted, predicted.tolist(), strict=True):
+            guesses[frame][column] = (
+                round(value, 1 if np.ptp(targets) > 5 else 4) if bins.edges else bins.classes[value]
+            )
+    problem = "too near chance; label more frames, from more groups" if len(trusted) < len(unknown) else ""
+    return replace(estimate, written=len(trusted), chance=chance, near=near, far=far, problem=problem)
 
 
 def _standardise(block: NDArray[np.float64]) -> NDArray[np.float64]:
