@@ -38,6 +38,8 @@ def score_files(
     )
     if not results.exists():
         raise InputError(f"{results} does not exist.")
+    if not any(dataset.records(name) for name in splits):
+        raise InputError(f"{dataset.root} has no annotated images.")
     candidates = (results, results / DETECTIONS, results / "inference" / DETECTIONS)
     if document := next((path for path in candidates if path.is_file() and path.suffix.lower() != ".txt"), None):
         split, detections = _read_json(dataset, splits, document, warnings)
