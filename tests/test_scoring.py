@@ -56,11 +56,10 @@ def test_each_subset_equals_pycocotools_on_that_subset_alone(seed):
         assert scores["images"] == len(frames)
 
 
-def test_matching_in_small_parts_changes_nothing(monkeypatch):
+def test_pairing_in_small_parts_changes_nothing(monkeypatch):
     records, detections = random_case(1, frames=30)
     whole = [score(records, detections, CLASSES, [], protocol) for protocol in PROTOCOLS.values()]
     monkeypatch.setattr(boxes_module, "_PAIRS_AT_ONCE", 3)
-    monkeypatch.setattr("ndft.scoring.table._DETECTIONS_AT_ONCE", 11)
     assert [score(records, detections, CLASSES, [], protocol) for protocol in PROTOCOLS.values()] == whole
 
 

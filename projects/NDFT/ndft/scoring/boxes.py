@@ -1,7 +1,7 @@
 """Many frames' boxes as columns, and the pairs among them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -50,7 +50,7 @@ class BoxTable:
 
 @dataclass(frozen=True)
 class Truth:
-    """A split's annotations, in order of frame. Crowds belong to one class, and ignore regions to none."""
+    """A split's annotations. Crowds belong to one class, and ignore regions to none."""
 
     objects: BoxTable
     crowds: BoxTable
@@ -73,14 +73,6 @@ class Truth:
         )
         regions = [(frame, -1, *box, 1) for frame, record in enumerate(records) for box in record["ignore_regions"]]
         return cls(objects, crowds, BoxTable.from_rows(regions), len(records), classes)
-
-    def between(self, first: int, end: int) -> Self:
-        """With only the boxes of those frames."""
-        objects, crowds, regions = (
-            boxes[np.arange(*np.searchsorted(boxes.frame, [first, end]))]
-            for boxes in (self.objects, self.crowds, self.regions)
-        )
-        return replace(self, objects=objects, crowds=crowds, regions=regions)
 
 
 def pairs(left: Ints, right: Ints) -> Iterator[tuple[Ints, Ints]]:

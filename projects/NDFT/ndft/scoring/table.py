@@ -1,6 +1,5 @@
 """Match detections to ground truth, once."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,6 @@ from ndft.scoring.boxes import BoxTable, Flags, Floats, Ints, Truth, overlap, pa
 from ndft.scoring.protocols import Protocol
 
 HIT, FALSE_ALARM, EXCUSED = 1, 0, -1
-_DETECTIONS_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -47,26 +45,9 @@ class MatchTable:
 
 def match(truth: Truth, detections: BoxTable, protocol: Protocol) -> MatchTable:
     """Equal scores rank by frame, and then in the order given."""
-    # Frames are matched a block at a time, so that the sorts and look-ups stay within the processor's cache.
-    order = np.argsort(detections.frame, kind="stable")
-    frames = detections.frame[order]
-    bounds = np.unique([0, *frames[_DETECTIONS_AT_ONCE::_DETECTIONS_AT_ONCE], truth.frames])
-    objects = np.zeros((truth.frames, truth.classes), np.int64)
-    kept, outcomes = [], []
-    for first, end in itertools.pairwise(bounds):
-        start, stop = np.searchsorted(frames, [first, end])
-        wanted, found = protocol.select(truth.between(first, end), detections[order[start:stop]])
-        np.add.at(objects, (wanted.objects.frame, wanted.objects.label), 1)
-        found = found[np.lexsort((-found.score, found.label, found.frame))]
-        kept.append(np.column_stack([found.frame, found.label, found.xywh, found.score]))
-        outcomes.append(_outcomes(wanted, found, np.array(protocol.thresholds)[:, None]))
-    detections = BoxTable.concatenate(kept)
-    order = np.lexsort((-detections.score, detections.label))
-    return MatchTable(protocol, detections[order], np.hstack(outcomes).take(order, axis=1), objects)
-
-
-def _outcomes(truth: Truth, detections: BoxTable, thresholds: Floats) -> NDArray[np.int8]:
-    """For detections in order of frame, class and falling score."""
+    truth, detections = protocol.select(truth, detections)
+    detections = detections[np.lexsort((-detections.score, detections.label, detections.frame))]
+    thresholds = np.array(protocol.thresholds)[:, None]
 
     def cell(boxes: BoxTable) -> Ints:
         return boxes.frame * truth.classes + boxes.label
@@ -80,7 +61,10 @@ def _outcomes(truth: Truth, detections: BoxTable, thresholds: Floats) -> NDArray
             np.maximum.at(cover, rows, overlap(detections.xywh[rows], crowds.xywh[others], of_first=True))
     outcomes = np.where(cover >= thresholds, np.int8(EXCUSED), np.int8(FALSE_ALARM))
     outcomes[_greedy_hits(detections, cell(detections), truth.objects, cell(truth.objects), thresholds)] = HIT
-    return outcomes
+
+    objects = np.bincount(cell(truth.objects), minlength=truth.frames * truth.classes).reshape(-1, truth.classes)
+    order = np.lexsort((-detections.score, detections.label))
+    return MatchTable(protocol, detections[order], outcomes.take(order, axis=1), objects)
 
 
 def _greedy_hits(detections: BoxTable, cells: Ints, objects: BoxTable, object_cells: Ints, thresholds: Floats) -> Flags:
