@@ -8,6 +8,7 @@ from PIL import Image
 from toys import SHARED, make_coco, make_hit_uav, make_photo, make_uavdt, make_visdrone, needs_shared, save, write
 
 from vantage.data.folder import all_frames, open_dataset
+from vantage.data.rows import read_rows
 from vantage.errors import InputError
 from vantage.media.images import image_size, read_image
 
@@ -278,3 +279,8 @@ def test_cvats_rotated_box_becomes_its_bounding_box(tmp_path):
     turned = [{"image_id": 1, "category_id": 2, "bbox": [10, 20, 40, 8], "attributes": {"rotation": 90}}]
     lay_out(tmp_path, "CVAT COCO", **{"annotations/instances_default.json": document("a.jpg", annotations=turned)})
     assert open_dataset(tmp_path).records("train")[0]["annotations"][0]["bbox"] == [26, 4, 8, 40]
+
+
+@pytest.mark.parametrize("text", ["1,2.5,3,\n", '"1","2.5","3"', "\ufeff1;2,5;3\r\n;;\r\n", "1\t2.5\t3"])
+def test_resaved_rows_give_the_same_numbers(tmp_path, text):
+    assert read_rows(write(tmp_path / "rows.txt", text), "a,b,c").tolist() == [[1, 2.5, 3]]

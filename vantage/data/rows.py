@@ -17,7 +17,8 @@ def read_rows(path: Path, columns: str) -> NDArray[np.float64]:
         columns: their names, comma-separated, for the error message. Further fields are disregarded.
     """
     count = columns.count(",") + 1
-    lines = read_text(path).splitlines()
+    text = read_text(path).replace('"', "")
+    lines = (text.replace(",", ".") if ";" in text else text).splitlines()  # semicolons go with decimal commas
     filled = [line for line in lines if line.strip(",; \t")]
     if not filled:
         return np.empty((0, count))
