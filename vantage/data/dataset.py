@@ -75,7 +75,7 @@ class Dataset:
                 raise InputError(f"No frame of {split} has a value for '{nuisance.column}'.")
             if local != nuisance and local.classes and "train" in self.splits:
                 trained = nuisance.fit(record["conditions"] for record in self.records("train"))
-                local = trained.including(frames) if trained.classes else local
+                local = trained if trained.classes else local
             fitted.append(local)
         return fitted
 

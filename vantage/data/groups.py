@@ -25,8 +25,9 @@ def group_names(records: Sequence[Record], by: str, root: Path) -> list[str | No
         return [Path(os.path.relpath(path.parent, root)).as_posix() for path in paths]
     if by == "file":
         return [source_image(os.path.relpath(path, root)) for path in paths]
-    if any(column_key(by) in record["conditions"] for record in records):
-        values = (record["conditions"].get(column_key(by)) for record in records)
+    column = column_key(by)
+    if any(column in record["conditions"] for record in records):
+        values = (record["conditions"].get(column) for record in records)
         return [None if value is None else str(value).casefold() for value in values]
     try:
         pattern = re.compile(by)

@@ -10,14 +10,12 @@ import dateutil.parser
 
 from vantage.errors import InputError
 from vantage.tables import Table, read_table
-from vantage.telemetry.samples import SEA_LEVEL_ONLY, Heights, Log, Sample
+from vantage.telemetry.samples import FOOT_M, SEA_LEVEL_ONLY, Heights, Log, Sample
 from vantage.telemetry.sun import light_at
-
-_FOOT = 0.3048
 
 
 def _lengths(*forms: str) -> dict[str, float]:
-    units = {"m": 1.0, "meters": 1.0, "metres": 1.0, "ft": _FOOT, "feet": _FOOT}
+    units = {"m": 1.0, "meters": 1.0, "metres": 1.0, "ft": FOOT_M, "feet": FOOT_M}
     return {form.format(unit): factor for form in forms for unit, factor in units.items()}
 
 

@@ -61,3 +61,4 @@ class Heights:
 
 
 SEA_LEVEL_ONLY = "it gives no height above the take-off point. Give --takeoff-elevation METRES to work it out"
+FOOT_M = 0.3048

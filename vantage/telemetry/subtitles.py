@@ -9,7 +9,7 @@ import srt
 
 from vantage.errors import InputError
 from vantage.files import read_text
-from vantage.telemetry.samples import SEA_LEVEL_ONLY, Heights, Log, Sample
+from vantage.telemetry.samples import FOOT_M, SEA_LEVEL_ONLY, Heights, Log, Sample
 from vantage.telemetry.sun import light_at
 
 _NUMBER = r"([-+]?\d+(?:\.\d+)?)"
@@ -61,7 +61,7 @@ def from_cues(path: Path, cues: Iterable[tuple[float, str]], heights: Heights) -
     for start, text in cues:
         relative, bare, above_sea = None, _number(_ALTITUDE, text), _number(_ABOVE_SEA, text)
         if match := _HEIGHT.search(text):
-            relative = float(match[1]) * (0.3048 if match[2] else 1)
+            relative = float(match[1]) * (FOOT_M if match[2] else 1)
         elif heights.altitude_is_relative:
             relative = bare
         position = _position(text)
