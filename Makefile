@@ -6,7 +6,7 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 # cpu or cuda: which build of Detectron2 and PyTorch to install.
 BUILD ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
 
-.PHONY: env test test-slow lint
+.PHONY: env demo test test-slow lint
 
 env: $(READY)
 
@@ -18,6 +18,9 @@ $(READY): environment.yml pyproject.toml
 	  "$(CONDA)" env create --yes --quiet --prefix "$(PREFIX)" --file "$$folder/environment.yml"
 	"$(BIN)/python" -m pip install --quiet --root-user-action=ignore --no-deps --no-build-isolation --editable .
 	touch $@
+
+demo: $(READY)
+	"$(BIN)/ndft" demo
 
 test: $(READY)
 	"$(BIN)/python" -m pytest

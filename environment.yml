@@ -8,8 +8,12 @@ dependencies:
   - pytorch=2.10
   - torchvision=0.25
   - av=17.0
+  - jinja2=3.1
+  - matplotlib-base=3.11
   - numpy=2.4
   - networkx=3.6
+  - onnx=1.21
+  - onnxruntime=1.24=*cpu
   - pillow=12.3
   - py-opencv=4.13
   - pycocotools=2.0.11
@@ -34,5 +38,9 @@ dependencies:
   - types-pyyaml
   - pip:
       - astral==3.2
+      - embreex==4.4.0.post1
       - srt==3.5.3
+      - supervision==0.34.4
+      - trackers==2.6.1
+      - trackeval==1.3.0  # for the tests
       - tzfpy==2.1.2

@@ -15,8 +15,9 @@ sys.path[1:1] = [str(folder) for folder in sorted(Path(__file__).resolve().paren
 def run(job: Job) -> None:
     from ndft.project import NDFT
     from vantage.engine.run import pick_project
+    from viewseg.project import ViewSeg
 
-    pick_project(job, [NDFT()]).run(job)
+    pick_project(job, [NDFT(), ViewSeg()]).run(job)
 
 
 if __name__ == "__main__":

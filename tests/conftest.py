@@ -2,7 +2,7 @@ import os
 
 import pytest
 from hypothesis import settings
-from toys import TINY_FAST, make_coco, make_uavdt, make_visdrone, options
+from toys import TINY_FAST, TINY_SEGMENTER, make_climbs, make_coco, make_uavdt, make_visdrone, options
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # tests download nothing
 
@@ -51,4 +51,16 @@ def trained(tmp_path_factory):
     data = make_coco(root / "data", train=48, val=12)
     more = options("SOLVER.MAX_ITER 160 SOLVER.BASE_LR 0.004 SOLVER.WARMUP_ITERS 10", OUTPUT_DIR=root / "run")
     assert main(["train", "--config-file", "fast", "--dataset", str(data), *TINY_FAST, *more]) == 0
+    return data, root / "run"
+
+
+@pytest.fixture(scope="session")
+def segmenter_run(tmp_path_factory):
+    """Climbs, and the run folder of a tiny segmenter that has learnt them from their first poses."""
+    from viewseg.cli import main
+
+    root = tmp_path_factory.mktemp("segmenter")
+    data = make_climbs(root / "data", train=6)
+    more = options("SOLVER.MAX_ITER 80 SOLVER.BASE_LR 0.01", OUTPUT_DIR=root / "run")
+    assert main(["train", "--config-file", "fast", "--dataset", str(data), *TINY_SEGMENTER, *more]) == 0
     return data, root / "run"

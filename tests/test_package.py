@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 import zipfile
@@ -14,7 +15,7 @@ def test_the_shared_package_imports_no_project():
     for path in (ROOT / "vantage").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                assert "ndft" not in ast.unparse(node), path
+                assert not {"ndft", "viewseg"} & set(re.findall(r"\w+", ast.unparse(node))), path
 
 
 @pytest.mark.slow

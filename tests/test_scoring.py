@@ -45,7 +45,7 @@ def random_case(seed, frames=8):
 @given(st.integers(0, 10_000))
 def test_each_subset_equals_pycocotools_on_that_subset_alone(seed):
     records, detections = random_case(seed)
-    results = score(records, detections, CLASSES, [WEATHER], PROTOCOLS["coco"])
+    results = score(records, detections, CLASSES, [WEATHER], PROTOCOLS["coco"]).results()
     subsets = [(results["overall"], range(len(records)))] + [
         (scores, [i for i, record in enumerate(records) if record["conditions"].get("light") == light])
         for light, scores in results["conditions"].get("weather", {}).items()
@@ -84,7 +84,7 @@ def frame(*objects, regions=(), crowds=(), **conditions):
 
 
 def overall(protocol, records, *rows):
-    return score(records, BoxTable.from_rows(rows), CLASSES, [], PROTOCOLS[protocol])["overall"]
+    return score(records, BoxTable.from_rows(rows), CLASSES, [], PROTOCOLS[protocol]).results()["overall"]
 
 
 OBJECT = [0, 0, 10, 10]
@@ -169,7 +169,9 @@ def test_visdrone_weights_a_class_by_the_images_that_hold_it():
 def test_a_frame_is_scored_under_each_of_its_views_and_an_empty_subset_is_null():
     view = Nuisance("view", "view", ("front", "side", "bird"))
     records = [frame((0, OBJECT), view=["front", "side"]), frame((0, OBJECT), view="side"), frame((0, OBJECT))]
-    subsets = score(records, BoxTable.from_rows([HIT]), CLASSES, [view], PROTOCOLS["uavdt"])["conditions"]["view"]
+    subsets = score(records, BoxTable.from_rows([HIT]), CLASSES, [view], PROTOCOLS["uavdt"]).results()["conditions"][
+        "view"
+    ]
     assert {name: (s["AP70"], s["images"]) for name, s in subsets.items()} == {
         "front": (100, 1),
         "side": (50, 2),

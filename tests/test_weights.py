@@ -14,12 +14,21 @@ from toys import NARROW_RESNET, TINY_PAPER, options, scene
 
 from ndft.cli import main
 from ndft.config import default_config
-from ndft.examples import for_inference
+from ndft.predictor import at_model_scale
 from ndft.project import NDFT, load_predictor
 from vantage.engine.checkpoint import read_checkpoint, save_checkpoint
+from vantage.engine.inputs import to_tensor
 from vantage.errors import InputError
 
 PAPER = [*TINY_PAPER, *NARROW_RESNET]
+
+
+def for_inference(cfg, image):
+    return {
+        "image": to_tensor(at_model_scale(cfg, image), cfg.INPUT.FORMAT),
+        "height": len(image),
+        "width": image.shape[1],
+    }
 
 
 def stock_model(cfg):

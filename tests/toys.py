@@ -3,9 +3,12 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
+
+from vantage.media.video import writing_video
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real datasets are not here")
@@ -161,3 +164,45 @@ def make_photo(path, height="+55.20", pitch="-74.50", clock="2025:06:14 12:10:05
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.new("RGB", size).save(path, exif=exif, xmp=xmp.encode())
     return path
+
+
+TINY_SEGMENTER = options(
+    "MODEL.TIMM.NAME test_resnet MODEL.SEM_SEG_HEAD.CHANNELS [8,16,16,16] MODEL.DEVICE cpu INPUT.PATCH.SIZE 48 "
+    "INPUT.PATCH.ZOOM [0.9,1.1] SOLVER.PRECISION fp32 SOLVER.IMS_PER_BATCH 4 SOLVER.MAX_ITER 12 "
+    "SOLVER.WARMUP_ITERS 2 VIEWSEG.SELF_TRAINING.ROUNDS 3",
+    MODEL__WEIGHTS="",
+)
+TERRAIN = ("field", "water", "rock")
+
+
+def terrain(rng, width=96, height=200):
+    """A textured map of three classes in blobs, each with its own tint, and its label map."""
+    smooth = cv2.resize(
+        rng.random((height // 40 + 2, width // 40 + 2, 3)), (width, height), interpolation=cv2.INTER_CUBIC
+    )
+    mask = smooth.argmax(axis=2).astype(np.uint8)
+    grain = cv2.GaussianBlur(rng.normal(0, 90, (height, width)), (0, 0), 1.5)[..., None]
+    return (90 + grain + 70 * np.eye(3)[mask]).clip(0, 255).astype(np.uint8), mask
+
+
+def make_climbs(root, train=3, val=2, poses=5):
+    """Each climb slides a window 8 pixels a pose down a map. Every pose has a mask."""
+    rng, rows = np.random.default_rng(0), ["file,group,pose,pitch_deg"]
+    for split, count in (("train", train), ("val", val)):
+        for climb in range(count):
+            image, mask = terrain(rng)
+            for pose in range(poses):
+                name = f"{split}/{split}{climb}/{pose}.png"
+                save(root / "images" / name, image[8 * pose :][:64])
+                save(root / "masks" / name, mask[8 * pose :][:64])
+                rows.append(f"images/{name},{split}{climb},{pose},{-20 * pose}")
+    write(root / "conditions.csv", "\n".join(rows))
+    write(root / "classes.txt", "\n".join(TERRAIN))
+    return root
+
+
+def make_video(path, images, fps=10):
+    with writing_video(Path(path), fps) as add:
+        for image in images:
+            add(np.ascontiguousarray(image))
+    return Path(path)

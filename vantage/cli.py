@@ -9,6 +9,7 @@ from pathlib import Path
 
 from vantage import options
 from vantage.errors import InputError
+from vantage.synthetic import plan
 from vantage.terminal import Command, print_table, run_subcommand
 
 logger = logging.getLogger("vantage.cli")
@@ -85,32 +86,9 @@ def _split(args: argparse.Namespace) -> None:
     print(f"Use them with --dataset {output}")
 
 
-def _log_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--set",
-        dest="stated",
-        action="append",
-        default=[],
-        metavar="COLUMN=VALUE",
-        help="state a value for the whole clip, such as pitch_deg=-90; it replaces the log's",
-    )
-    heights = parser.add_mutually_exclusive_group()
-    heights.add_argument(
-        "--takeoff-elevation",
-        type=options.finite,
-        metavar="METRES",
-        help="for logs that give only height above sea level",
-    )
-    heights.add_argument(
-        "--altitude-is-relative",
-        action="store_true",
-        help="this aircraft's [altitude: ...] is above the take-off point",
-    )
-
-
 def _telemetry_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help="SRT or CSV logs, photos, or videos")
-    _log_arguments(parser)
+    options.add_log_options(parser)
 
 
 def _telemetry(args: argparse.Namespace) -> int:
@@ -142,10 +120,8 @@ def _extract_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--every", type=options.finite, default=1.0, metavar="SECONDS", help="default: 1; 0 is every frame"
     )
-    parser.add_argument("--log", type=Path, metavar="FILE", help="default: the log beside the video or inside it")
-    parser.add_argument("--offset", type=options.finite, metavar="SECONDS", help="the log's time at the first frame")
     parser.add_argument("--name", help="the clip's name, for its frames and its group (default: the video's)")
-    _log_arguments(parser)
+    options.add_video_log_options(parser)
 
 
 def _extract(args: argparse.Namespace) -> None:
@@ -184,6 +160,37 @@ def _label(args: argparse.Namespace) -> int:
     return 2 if estimates and not any(estimate.written for estimate in estimates) else 0
 
 
+def _render_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("output", metavar="OUT", type=Path, help="a new or empty folder")
+    parser.add_argument("--kind", choices=plan.KINDS, help="flights with boxes (default), or climbs with label maps")
+    for name, text in (
+        ("seed", "default: 0"),
+        ("towns", "for training; val and test each get half as many others (default: 4; with --video 1)"),
+        ("shots", "flights or climbs in each town (default: 27 flights, 9 with --video; 10 climbs)"),
+        ("frames", "in each shot (default: 6 a flight, 90 with --video; 20 a climb)"),
+    ):
+        parser.add_argument(f"--{name}", type=int, metavar="N", help=text)
+    parser.add_argument("--fps", type=options.finite, help="frames a second (default: 0.25; with --video 15)")
+    parser.add_argument(
+        "--light",
+        dest="lights",
+        action="append",
+        choices=plan.LIGHTS,
+        help="repeat it for several (default: all for flights, day for climbs)",
+    )
+    parser.add_argument("--size", type=options.size, metavar="WxH", help="default: 480x320")
+    parser.add_argument("--tie", choices=plan.NUISANCES, help="in training only, this decides what is on the streets")
+    parser.add_argument("--video", action="store_true", help="also write each shot as an MP4 with a DJI-style SRT")
+
+
+def _render(args: argparse.Namespace) -> None:
+    from vantage.synthetic.datasets import render_dataset
+
+    wanted = plan.Plan.with_defaults(**{name: value for name, value in vars(args).items() if name != "output"})
+    render_dataset(args.output, wanted)
+    print(f"Rendered {wanted.total_frames} synthetic frames. Use them with --dataset {args.output}")
+
+
 def _download_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="hit-uav")
     parser.add_argument(
@@ -209,6 +216,7 @@ COMMANDS = {
     ),
     "extract": Command("cut a video into frames to label, with their conditions.csv", _extract_arguments, _extract),
     "label": Command("estimate missing conditions from a few labelled frames", _label_arguments, _label),
+    "render": Command("make a synthetic dataset: flights over a town, or climbs", _render_arguments, _render),
     "download": Command("fetch a public dataset that needs no sign-up", _download_arguments, _download),
 }
 

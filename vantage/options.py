@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from pathlib import Path
 from typing import Any
 
 
@@ -33,14 +34,57 @@ def add_group_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_log_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        dest="stated",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="state a value for the whole clip, such as pitch_deg=-90; it replaces the log's",
+    )
+    heights = parser.add_mutually_exclusive_group()
+    heights.add_argument(
+        "--takeoff-elevation",
+        type=finite,
+        metavar="METRES",
+        help="for logs that give only height above sea level",
+    )
+    heights.add_argument(
+        "--altitude-is-relative",
+        action="store_true",
+        help="this aircraft's [altitude: ...] is above the take-off point",
+    )
+
+
+def add_video_log_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--log", type=Path, metavar="FILE", help="default: the log beside the video or inside it")
+    parser.add_argument("--offset", type=finite, metavar="SECONDS", help="the log's time at the first frame")
+    add_log_options(parser)
+
+
+def add_export_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a run folder or a checkpoint")
+    parser.add_argument("--output", metavar="FILE.onnx", type=Path, required=True)
+    parser.add_argument("--int8", action="store_true", help="quantise the backbone")
+    parser.add_argument(
+        "--images", metavar="DIR", type=Path, help="to check and calibrate on (default: the training set)"
+    )
+
+
+def add_demo_options(parser: argparse.ArgumentParser, output: str) -> None:
+    parser.add_argument("--output", metavar="DIR", type=Path, default=Path(output), help="default: %(default)s")
+    parser.add_argument("opts", nargs="*", metavar="KEY VALUE", help="config values for every run")
+
+
 def class_map(args: argparse.Namespace) -> dict[str, list[str]]:
-    return {name: _items(members) for name, _, members in (text.partition("=") for text in args.classes)}
+    return {name: items(members) for name, _, members in (text.partition("=") for text in args.classes)}
 
 
 def nuisance_entries(args: argparse.Namespace) -> dict[str, Any]:
     """As the config's NUISANCES."""
     return {
-        name: {"COLUMN": name, "EDGES": _items(edges)} for name, _, edges in (t.partition("=") for t in args.nuisances)
+        name: {"COLUMN": name, "EDGES": items(edges)} for name, _, edges in (t.partition("=") for t in args.nuisances)
     }
 
 
@@ -50,5 +94,10 @@ def finite(text: str) -> float:
     return value
 
 
-def _items(text: str) -> list[str]:
+def size(text: str) -> tuple[int, int]:
+    width, height = map(int, text.lower().replace("×", "x").split("x"))
+    return width, height
+
+
+def items(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]

@@ -19,7 +19,7 @@ from rich.table import Table
 from rich.text import Text
 
 import vantage
-from vantage.errors import DivergedError, InputError
+from vantage.errors import DivergedError, InputError, MismatchError
 
 logger = logging.getLogger(__name__)
 _stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -60,7 +60,7 @@ def run_subcommand(program: str, description: str, commands: Mapping[str, Comman
 
 def run_command(command: Callable[[], int | None]) -> int:
     """Run a command with logging set up, and turn its outcome into an exit status."""
-    for name in ("vantage", "ndft"):
+    for name in ("vantage", "ndft", "viewseg"):
         package = logging.getLogger(name)
         package.handlers = [_Handler()]
         package.setLevel(logging.INFO)
@@ -76,7 +76,7 @@ def run_command(command: Callable[[], int | None]) -> int:
         return 0
     except (InputError, OSError) as error:
         return _fail(str(error), 2)
-    except DivergedError as error:
+    except (DivergedError, MismatchError) as error:
         return _fail(str(error), 1)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
@@ -85,6 +85,11 @@ def run_command(command: Callable[[], int | None]) -> int:
 def _fail(message: str, status: int) -> int:
     print(f"error: {message}", file=sys.stderr)
     return status
+
+
+def figure(value: float | None) -> str:
+    """A score or a count, for a table."""
+    return "-" if value is None else str(value) if isinstance(value, int) else f"{value:.1f}"
 
 
 def print_table(title: str, header: Sequence[str], sections: Iterable[Sequence[Sequence[str]]]) -> None:

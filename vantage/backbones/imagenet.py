@@ -17,6 +17,7 @@ from vantage.errors import InputError
 KEYWORD = "imagenet"
 
 logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+logging.getLogger("timm").setLevel(logging.ERROR)  # it lists the classifier's layers, which a backbone lacks
 
 _RESNET_NAMES = (
     (r"^conv1\.", "stem.conv1."),

@@ -14,9 +14,11 @@ from detectron2.structures import BoxMode
 
 from vantage.data.dataset import Dataset, Record, datasets_home, labelled_size
 from vantage.data.folder import open_dataset
+from vantage.data.mask_codes import MaskCode
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance, define_nuisances
 from vantage.errors import InputError, abridge, suggest
 from vantage.media.images import verify_image
+from vantage.media.masks import UNLABELLED
 
 _BENCHMARKS = {
     "uavdt": (
@@ -51,7 +53,7 @@ def register_datasets(cfg: CfgNode, names: Sequence[str]) -> None:
         dataset = opened[root]
         DatasetCatalog.register(name, dataset.splits[dataset.require(split)])
         MetadataCatalog.get(name).set(
-            thing_classes=list(dataset.classes),
+            **{"stuff_classes" if dataset.has_masks else "thing_classes": list(dataset.classes)},
             thing_dataset_id_to_contiguous_id={id_: index for index, id_ in enumerate(dataset.category_ids)},
             nuisances=dataset.nuisances,
             protocol=dataset.protocol,
@@ -68,16 +70,32 @@ def load_records(name: str) -> list[Record]:
         raise InputError(f"Dataset {name} has no images.")
     if metadata.get("layout"):
         return records
-    if not metadata.get("thing_classes"):
-        raise InputError(f"Dataset {name} is registered without the metadata thing_classes.")
-    return [_complete(record, index, len(metadata.thing_classes)) for index, record in enumerate(records)]
+    code = MaskCode.numbered(metadata.get("stuff_classes", ()), [metadata.get("ignore_label", UNLABELLED)])
+    return [
+        {"mask_code": code} | _complete(record, index, len(class_names(name))) for index, record in enumerate(records)
+    ]
+
+
+def class_names(name: str) -> list[str]:
+    metadata = MetadataCatalog.get(name)
+    if not (classes := metadata.get("thing_classes") or metadata.get("stuff_classes")):
+        raise InputError(f"Dataset {name} is registered without the metadata thing_classes or stuff_classes.")
+    return list(classes)
+
+
+def training_classes(cfg: CfgNode) -> list[str]:
+    first, *others = cfg.DATASETS.TRAIN
+    for name in others:
+        if class_names(name) != class_names(first):
+            raise InputError(f"{first} and {name} have different classes. Make them agree with DATASETS.CLASSES.")
+    return class_names(first)
 
 
 def category_ids(name: str) -> list[int]:
     """Each class's id in the dataset's own files."""
     metadata = MetadataCatalog.get(name)
     labels = metadata.get("thing_dataset_id_to_contiguous_id")
-    return sorted(labels, key=labels.get) if labels else list(range(len(metadata.thing_classes)))
+    return sorted(labels, key=labels.get) if labels else list(range(len(class_names(name))))
 
 
 def dataset_nuisances(cfg: CfgNode, name: str) -> list[Nuisance]:

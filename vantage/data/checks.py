@@ -25,12 +25,12 @@ _MIN_FRAMES = 20
 def annotation_warnings(
     splits: Mapping[str, Sequence[Record]], classes: Sequence[str], nuisances: Sequence[Nuisance]
 ) -> list[str]:
-    """The checks that open no image. Confounds and rare classes are judged on the split `train`."""
+    """The checks that open no image. Confounds and rare `classes` of boxes are judged on the split `train`."""
     warnings = []
     for split, records in splits.items():
         warnings += [f"{split}: {text}" for check in (_boxes, _values, _groups) for text in check(records)]
     warnings += _leaks(splits)
-    if train := splits.get("train"):
+    if classes and (train := splits.get("train")):
         warnings += [
             f"train: {text}" for text in (*_rare_classes(train, classes), *_confounds(train, classes, nuisances))
         ]

@@ -11,7 +11,7 @@ type ClassMap = Mapping[str, str | Sequence[str]]
 
 
 def merge_classes(dataset: Dataset, merged: ClassMap) -> Dataset:
-    """Each new class takes its first member's id. Boxes of the classes left out become background."""
+    """Each new class takes its first member's id. Of the classes left out, boxes become background and pixels void."""
     old = {name.casefold(): index for index, name in enumerate(dataset.classes)}
     labels: dict[int, int] = {}
     ids = []
@@ -30,6 +30,8 @@ def merge_classes(dataset: Dataset, merged: ClassMap) -> Dataset:
         for record in records:
             kept = (box for box in record["annotations"] if box["category_id"] in labels)
             record["annotations"] = [box | {"category_id": labels[box["category_id"]]} for box in kept]
+            if "mask_code" in record:
+                record["mask_code"] = record["mask_code"].renamed(list(merged), labels)
         return records
 
     return replace(
@@ -39,3 +41,23 @@ def merge_classes(dataset: Dataset, merged: ClassMap) -> Dataset:
         other_ids={id_: None if label is None else labels.get(label) for id_, label in dataset.labels_by_id.items()},
         splits={split: partial(relabelled, load) for split, load in dataset.splits.items()},
     )
+
+
+def match_classes(model_classes: Sequence[str], classes: Sequence[str], dataset: str) -> list[int]:
+    """The dataset's index for each of the model's classes, by name; -1 for one that it does not label."""
+    labels = {name.casefold(): index for index, name in enumerate(classes)}
+    if not labels.keys() & {name.casefold() for name in model_classes}:
+        raise InputError(
+            f"The model finds {', '.join(model_classes)}, but {dataset} labels {', '.join(classes)}. "
+            "Rename the dataset's classes with DATASETS.CLASSES."
+        )
+    return [labels.get(name.casefold(), -1) for name in model_classes]
+
+
+def choose_classes(wanted: Sequence[str], classes: Sequence[str]) -> list[int]:
+    """The indices of the wanted names, or of all."""
+    labels = {name.casefold(): index for index, name in enumerate(classes)}
+    for name in wanted:
+        if name.casefold() not in labels:
+            raise InputError(f"The model has no class '{name}'. It has: {', '.join(classes)}.")
+    return [labels[name.casefold()] for name in wanted] or list(range(len(classes)))

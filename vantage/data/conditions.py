@@ -20,7 +20,8 @@ STANDARD_COLUMNS = ("altitude_m", "pitch_deg", "light")
 
 _FILE_COLUMNS = ("file", "file_name", "filename")
 _UNITS = {"altitude_m": ("m",), "pitch_deg": ("°", "deg")}
-_LIGHTS = {"day": "day", "daylight": "day", "night": "night", **dict.fromkeys(("twilight", "dusk", "dawn"), "twilight")}
+_LIGHTS = {name: name for name in ("day", "night", "twilight", "fog")}
+_LIGHTS |= {"daylight": "day", "dusk": "twilight", "dawn": "twilight"}
 _MOSTLY = 0.9
 _IMAGE_DEPTH = 1 << 30
 
@@ -153,7 +154,7 @@ def _values(table: Table, column: str) -> Sequence[Any]:
     if column == "light":
         for row, text in enumerate(texts):
             if text and text.casefold() not in _LIGHTS:
-                table.refuse(row, f"{describe(column, text)} is not day, night or twilight")
+                table.refuse(row, f"{describe(column, text)} is not day, night, twilight or fog")
         return [text and _LIGHTS[text.casefold()] for text in texts]
     known = [text for text in texts if text]
     if column == "group":  # Flight1 and flight1 are one flight

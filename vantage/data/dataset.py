@@ -3,10 +3,12 @@
 A record is Detectron2's dataset dict, with boxes as [left, top, width, height], and three more keys:
 `conditions` (raw values; unknown ones are absent), `group` (the flight, sequence or date, or None)
 and `ignore_regions` (boxes that are neither object nor background, for any class).
-`width` and `height` are there only where the annotations state them.
+`width` and `height` are there only where the annotations state them, and so is a box's `track_id`.
+A frame with a label map has `sem_seg_file_name`, and the `mask_code` that reads it.
 """
 
 import os
+import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import Any
 
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance, define_nuisances
 from vantage.errors import InputError
+from vantage.media.images import image_size
 
 type Record = dict[str, Any]
 
@@ -44,6 +47,8 @@ class Dataset:
         protocol: the scoring rules that the dataset's benchmark uses.
         other_ids: further ids that a results file may hold, each with its class, or None if it is not scored.
         notes: warnings about files that the reader passed over. Reading a split can add more.
+        has_masks: its labels are label maps, not boxes.
+        track_splits: the splits as they are labelled for tracking, where those labels are other ones.
     """
 
     root: Path
@@ -56,6 +61,8 @@ class Dataset:
     other_ids: Mapping[int, int | None] = field(default_factory=dict)
     official: Official | None = None
     notes: list[str] = field(default_factory=list)
+    has_masks: bool = False
+    track_splits: dict[str, Callable[[], list[Record]]] | None = None
 
     @property
     def labels_by_id(self) -> dict[int, int | None]:
@@ -121,8 +128,9 @@ def new_record(path: Path | str, image_id: int | str, group: str | None = None, 
     }
 
 
-def add_box(record: Record, box: Sequence[float], label: int, crowd: bool = False) -> None:
-    record["annotations"].append({"bbox": box, "bbox_mode": XYWH_ABS, "category_id": label, "iscrowd": int(crowd)})
+def add_box(record: Record, box: Sequence[float], label: int, crowd: bool = False, track_id: object = None) -> None:
+    annotation = {"bbox": box, "bbox_mode": XYWH_ABS, "category_id": label, "iscrowd": int(crowd)}
+    record["annotations"].append(annotation if track_id is None else annotation | {"track_id": track_id})
 
 
 def split_name(word: str) -> str | None:
@@ -135,3 +143,9 @@ def split_name(word: str) -> str | None:
 def labelled_size(record: Record) -> tuple[int, int] | None:
     """The (width, height) that the annotations state, if they do."""
     return (record["width"], record["height"]) if "width" in record and "height" in record else None
+
+
+def usual_size(records: Sequence[Record]) -> list[int]:
+    """The median width and height of a sample."""
+    sizes = [labelled_size(one) or image_size(one["file_name"]) for one in records[:: max(1, len(records) // 20)]]
+    return [statistics.median_high(sides) for sides in zip(*sizes, strict=True)]

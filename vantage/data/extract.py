@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from vantage.data import conditions
 from vantage.errors import InputError
 from vantage.files import replacing
@@ -47,7 +49,7 @@ def extract_frames(
     if any(folder.glob(pattern, case_sensitive=False)) or any(Path(row.file).match(pattern) for row in earlier):
         raise InputError(f"{output} already has a clip named {name}. If this is another one, give it a --name.")
 
-    duration = videos.duration_s(video)
+    duration = videos.describe(video).duration_s
     flight = read_log(log or video, heights)
     for warning in flight.warnings:
         logger.warning("%s: %s.", flight.path, warning)
@@ -58,7 +60,7 @@ def extract_frames(
         for number, time, image in track(videos.sample_frames(video, every_s), "frame", expected):
             file = f"images/{name}_{number:06}.jpg"
             with replacing(output / file) as target:
-                image.save(target, "JPEG", quality=95)
+                Image.fromarray(image).save(target, "JPEG", quality=95)
             rows.append(conditions.Row(file, {"group": name, **timeline.at(time).conditions(), **(stated or {})}))
     finally:  # the frames before a damaged one keep their rows
         if rows:

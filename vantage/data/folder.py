@@ -29,6 +29,7 @@ def open_dataset(
     group_by: str = "",
     *,
     use_lists: bool = True,
+    for_tracking: bool = False,
     warn: Callable[[str], None] = logger.warning,
 ) -> Dataset:
     """Recognise a folder's layout. Each split is read once, when it is first asked for.
@@ -41,6 +42,8 @@ def open_dataset(
     root = Path(root).expanduser().resolve()
     lists = find_lists(root)
     dataset = read_layout(lists.dataset if lists else root)
+    if for_tracking and dataset.track_splits:
+        dataset = replace(dataset, splits=dataset.track_splits)
     group_by = group_by or (lists.group_by if lists else "")
     if classes:
         dataset = merge_classes(dataset, classes)
@@ -83,7 +86,7 @@ def _read_split(dataset: Dataset, split: str, warn: Callable[[str], None]) -> li
             with contextlib.suppress(UnreadableImageError):  # scoring needs no images; the checks name those that fail
                 log, date = read_photo(Path(record["file_name"]), Heights())
                 record["conditions"] |= log.samples[0].conditions()
-                record["group"] = date
+                record["group"] = record["group"] or date
         fill_from_folders(records)
     return records
 

@@ -26,6 +26,11 @@ def short_names(paths: Sequence[str | Path]) -> list[str]:
     return [path[len(shared) :].lstrip(os.sep).replace(os.sep, "/") for path in whole]
 
 
+def natural(name: str) -> list[str | int]:
+    """A key that sorts frame 9 before frame 10."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]
+
+
 def source_image(path: str) -> str:
     """The path, or for Roboflow's augmented copies of one image, the name that they share."""
     return original_stem(path) if ".rf." in os.path.basename(path) else path

@@ -31,11 +31,14 @@ def survey(
     fitted = dataset.fitted_nuisances(nuisances or {}, "train" if "train" in splits else next(iter(splits)))
     warnings += _image_warnings(all_frames(dataset))
     warnings += filter(None, (dataset.incomplete(split) for split in splits))
-    warnings += annotation_warnings(splits, dataset.classes, fitted)
-    for nuisance in fitted if "train" in splits else ():
+    warnings += annotation_warnings(splits, [] if dataset.has_masks else dataset.classes, fitted)
+    for nuisance in fitted if "train" in splits and not dataset.has_masks else ():
         if lack := nuisance.lack(record["conditions"] for record in splits["train"]):
             warnings.append(f"train: the nuisance '{nuisance.name}' {lack}, so no adversary can train on it.")
     counts = {split: _count(records, dataset.classes, fitted) for split, records in splits.items()}
+    for split, records in splits.items() if dataset.has_masks else ():
+        kept = {key: counts[split][key] for key in ("images", "groups", "conditions")}
+        counts[split] = kept | {"masks": sum("sem_seg_file_name" in record for record in records)}
     return {"layout": dataset.layout, "splits": counts, "warnings": warnings}
 
 
@@ -55,9 +58,9 @@ def print_survey(report: dict[str, Any]) -> None:
         return list(dict.fromkeys(key for node in nodes for key in node))
 
     sections = [
-        [row(key.replace("_", " "), key) for key in ("images", "empty_images", "groups", "boxes", "ignore_regions")],
+        [row(key.replace("_", " "), key) for key in keys() if isinstance(splits[0][key], int)],
         [row(f"{name} boxes", "classes", name) for name in keys("classes")],
-        [row(f"box side in pixels, {name}", "box_size", name) for name in _PERCENTILES],
+        [row(f"box side in pixels, {name}", "box_size", name) for name in keys("box_size")],
         *(
             [row(f"{nuisance}: {name}", "conditions", nuisance, name) for name in keys("conditions", nuisance)]
             for nuisance in keys("conditions")
@@ -94,6 +97,8 @@ def _image_warnings(records: Sequence[Record]) -> Iterator[str]:
     def fault(record: Record) -> str | None:
         try:
             verify_image(record["file_name"], labelled_size(record))
+            if "sem_seg_file_name" in record:
+                record["mask_code"].read(record["sem_seg_file_name"])
         except InputError as error:
             return str(error).rstrip(".")
         return None
@@ -103,4 +108,4 @@ def _image_warnings(records: Sequence[Record]) -> Iterator[str]:
         yield f"{len(missing)} of {len(records)} images are missing: {abridge(missing)}."
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         if faults := list(filter(None, track(pool.map(fault, present), "image", len(present)))):
-            yield f"{len(faults)} images are unreadable or of the wrong size: {abridge(faults)}."
+            yield f"{len(faults)} images or masks are unreadable or of the wrong size: {abridge(faults)}."

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -39,3 +39,10 @@ def add_job_arguments(parser: argparse.ArgumentParser) -> None:
 
 def job_from(args: argparse.Namespace) -> Job:
     return Job(args.config_file, args.dataset, args.split, args.eval_only, args.resume, args.num_gpus, args.opts)
+
+
+def evaluation_from(args: argparse.Namespace) -> Job:
+    """A project's `eval` takes the model as its first argument."""
+    return replace(
+        job_from(args), eval_only=True, opts=["MODEL.WEIGHTS", *args.opts] if len(args.opts) % 2 else args.opts
+    )

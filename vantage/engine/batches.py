@@ -26,8 +26,6 @@ class Batches:
     """`batches(iteration)` is this rank's share of that step's batch."""
 
     def __init__(self, examples: Examples, phases: Sequence[Phase], size: int, seed: int) -> None:
-        if size < 1 or size % comm.get_world_size():
-            raise InputError(f"SOLVER.IMS_PER_BATCH ({size}) must be a multiple of the number of processes.")
         self._examples, self._phases, self._size, self._seed = examples, phases, size, seed
         self._slots = range(comm.get_rank(), size, comm.get_world_size())
         self._epoch: tuple[tuple[int, int], NDArray[np.intp]] | None = None

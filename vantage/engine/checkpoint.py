@@ -17,6 +17,7 @@ from torch import Tensor
 
 from vantage.engine.config import plain
 from vantage.errors import InputError
+from vantage.export.runtime import SUFFIX, OnnxModel
 from vantage.files import replacing
 
 FORMAT_VERSION = 1
@@ -31,6 +32,7 @@ class Checkpoint:
         config: the whole config, with the class names, if Vantage wrote the file.
         trainer: the training state, if a run can resume from the file.
         needs_matching: the names are a bare backbone's, for Detectron2's matching by suffix.
+        exported: for an ONNX file, the model, in place of any weights.
     """
 
     source: str
@@ -39,6 +41,7 @@ class Checkpoint:
     trainer: dict[str, Any] | None = None
     needs_matching: bool = False
     from_caffe2: bool = False
+    exported: OnnxModel | None = None
 
 
 def save_checkpoint(
@@ -57,6 +60,8 @@ def read_checkpoint(source: str | Path) -> Checkpoint:
         path = next((path / name for name in (FINAL, LAST) if (path / name).is_file()), path / FINAL)
     if not path.is_file():
         raise InputError(f"There is no model at {path}.")
+    if path.suffix.lower() == SUFFIX:
+        return Checkpoint(str(path), {}, (model := OnnxModel(path)).config, exported=model)
     try:
         content = _load(path)
         is_caffe2 = path.suffix == ".pkl" and content.get("__author__", "Caffe2") == "Caffe2"

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -28,6 +29,8 @@ def default_config() -> CfgNode:
     cfg.DATASETS.GROUP_BY = ""
     cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS = False
     cfg.DATALOADER.NUM_WORKERS = -1
+    cfg.INPUT.FRAME_SIZE = []
+    cfg.TEST.TILING = True
     cfg.MODEL.DEVICE = "auto"
     cfg.MODEL.TRAINABLE = ()
     cfg.MODEL.CLASS_NAMES = []
@@ -38,6 +41,12 @@ def default_config() -> CfgNode:
     cfg.SOLVER.IMS_PER_PASS = 0
     cfg.SOLVER.CLIP_GRADIENTS.CLIP_TYPE = "norm"
     return cfg
+
+
+def presets_of(module_file: str) -> Path:
+    """A wheel carries a project's presets inside its package; in a checkout they lie beside it."""
+    package = Path(module_file).resolve().parent
+    return package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
 
 
 def find_config(name: str, presets: Path) -> Path:
@@ -114,17 +123,11 @@ def differences(old: Any, new: Any, name: str = "") -> Iterator[tuple[str, Any, 
         yield name, old, new
 
 
-def choose[T](key: str, value: str, choices: Mapping[str, T]) -> T:
-    """Look up the value of a config key that has a fixed set of them."""
-    if value not in choices:
-        raise InputError(f"{key} is '{value}', but must be one of: {', '.join(choices)}.")
-    return choices[value]
-
-
-def require_at_least(cfg: CfgNode, key: str, least: float) -> None:
+def require_at_least(cfg: CfgNode, key: str, least: float, below: float = math.inf) -> None:
     value = functools.reduce(operator.getitem, key.split("."), cfg)
-    if isinstance(value, bool) or not isinstance(value, int | float) or not value >= least:
-        raise InputError(f"{key} must be a number of at least {least:g}, not {value!r}.")
+    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value < below:
+        limit = f" and below {below:g}" if below < math.inf else ""
+        raise InputError(f"{key} must be a number of at least {least:g}{limit}, not {value!r}.")
 
 
 def _literal(text: str) -> Any:

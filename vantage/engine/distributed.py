@@ -29,10 +29,16 @@ def launch(work: Callable[[], None], processes: int) -> None:
         raise InputError(f"--num-gpus is {processes}, but PyTorch finds {torch.cuda.device_count()}.")
     else:
         with tempfile.TemporaryDirectory() as folder:
-            try:
-                spawn(_child, (work, (Path(folder) / "store").as_uri(), processes), processes)
-            except ProcessExitedException as ended:
-                raise SystemExit(ended.exit_code if ended.exit_code > 0 else str(ended)) from None
+            store = (Path(folder) / "store").as_uri()
+            in_processes(partial(_join, work, store, world=processes, on_this_machine=processes), processes)
+
+
+def in_processes(work: Callable[[int], None], processes: int) -> None:
+    """Call `work` with each index in a new process, which gets its share of the threads. One that fails ends all."""
+    try:
+        spawn(_child, (work, processes), processes)
+    except ProcessExitedException as ended:
+        raise SystemExit(ended.exit_code if ended.exit_code > 0 else str(ended)) from None
 
 
 def sum_over_ranks(tensor: Tensor) -> Tensor:
@@ -55,9 +61,9 @@ def copy_from_main_rank(tensors: Iterable[Tensor]) -> None:
             dist.broadcast(tensor.detach(), 0)
 
 
-def _child(rank: int, work: Callable[[], None], store: str, processes: int) -> None:
+def _child(index: int, work: Callable[[int], None], processes: int) -> None:
     torch.set_num_threads(max(1, torch.get_num_threads() // processes))
-    sys.exit(run_command(partial(_join, work, store, rank, processes, processes)))
+    sys.exit(run_command(partial(work, index)))
 
 
 def _join(work: Callable[[], None], store: str, rank: int, world: int, on_this_machine: int) -> None:

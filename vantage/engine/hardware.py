@@ -9,8 +9,7 @@ from detectron2.utils import comm
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from vantage.engine.config import choose
-from vantage.errors import InputError
+from vantage.errors import InputError, choose
 
 _PRECISIONS = {"auto": None, "fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -57,4 +56,8 @@ def train_in(module: nn.Module, dtype: torch.dtype, device: torch.device) -> Non
 
 def _forward_in(module: nn.Module, dtype: torch.dtype, device_type: str, *inputs: Any) -> Any:
     with torch.autocast(device_type, dtype, enabled=module.training):
-        return tree_map_only(Tensor, Tensor.float, type(module).forward(module, *inputs))
+        return tree_map_only(Tensor, _widen, type(module).forward(module, *inputs))
+
+
+def _widen(tensor: Tensor) -> Tensor:
+    return tensor.float() if tensor.is_floating_point() else tensor

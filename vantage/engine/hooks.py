@@ -1,7 +1,7 @@
 """What happens between training steps: progress, metrics and checkpoints."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -28,14 +28,14 @@ class ShowProgress(HookBase):
 
 
 class Every(HookBase):
-    """Calls a function after every `period` steps, but not after the last. A period of 0 is never."""
+    """Calls a function after every `period` steps and after those of `also`, but not after the last. 0 is never."""
 
-    def __init__(self, period: int, function: Callable[[], object]) -> None:
-        self._period, self._function = period, function
+    def __init__(self, period: int, function: Callable[[], object], also: Iterable[int] = ()) -> None:
+        self._period, self._function, self._also = period, function, set(also)
 
     def after_step(self) -> None:
         done = self.trainer.steps_done
-        if self._period > 0 and done % self._period == 0 and done < self.trainer.max_iter:
+        if self._period > 0 and (done % self._period == 0 or done in self._also) and done < self.trainer.max_iter:
             self._function()
 
 

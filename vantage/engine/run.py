@@ -1,10 +1,11 @@
 """A job from start to finish: config, data, training, checkpoints and scores in a run folder."""
 
+import itertools
 import json
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from torch import Tensor, nn
 
 from vantage.backbones import imagenet
 from vantage.data.catalog import register_datasets, usable_records
-from vantage.data.dataset import Record
+from vantage.data.dataset import Record, usual_size
 from vantage.data.folder import open_dataset
 from vantage.engine import config
 from vantage.engine.arguments import Job
@@ -27,12 +28,16 @@ from vantage.engine.hardware import pick_device
 from vantage.engine.hooks import Every, ShowProgress, write_metrics
 from vantage.engine.trainer import PhasedTrainer
 from vantage.engine.weights import load_weights, read_start
-from vantage.errors import InputError, abridge
+from vantage.errors import InputError, abridge, choose
+from vantage.export.runtime import OnnxModel
 from vantage.files import write_text
+from vantage.reports.page import REPORT, Section, write_page
+from vantage.reports.training import training_sections
 
 logger = logging.getLogger(__name__)
 
 type Results = dict[str, Any]
+type Model = nn.Module | OnnxModel
 
 # Keys that may change when a run resumes, because the weights do not depend on them.
 _FREE_ON_RESUME = (
@@ -41,11 +46,20 @@ _FREE_ON_RESUME = (
 )
 
 
+@dataclass(frozen=True)
+class Evaluation:
+    """`report` gives the sections of report.html. Only the main rank gets results, and may call it."""
+
+    results: Results
+    report: Callable[[], list[Section]]
+
+
 class Project(ABC):
     """What a project supplies, and how the engine runs it."""
 
     name: str
     presets: Path
+    output = "output/{}"  # the default run folder, from the config's name
 
     @abstractmethod
     def default_config(self) -> CfgNode: ...
@@ -65,8 +79,8 @@ class Project(ABC):
     def build_trainer(self, cfg: CfgNode, model: nn.Module, records: Sequence[Record]) -> PhasedTrainer: ...
 
     @abstractmethod
-    def evaluate(self, cfg: CfgNode, model: nn.Module, dataset: str, folder: Path | None) -> Results:
-        """Score a registered dataset; write the predictions to `folder`. Only the main rank gets results."""
+    def evaluate(self, cfg: CfgNode, model: Model, dataset: str, folder: Path | None) -> Evaluation:
+        """Score a registered dataset; write the predictions to `folder`."""
 
     @abstractmethod
     def check_scorable(self, cfg: CfgNode, dataset: str) -> None:
@@ -92,12 +106,16 @@ class Project(ABC):
         if job.config_file:
             path = config.find_config(job.config_file, self.presets)
             for source, values in config.read_layers(path, self.presets):
+                if values.get("PROJECT") not in (None, "", self.name):
+                    raise InputError(f"This config is for the project {values['PROJECT']}, not {self.name}.")
                 config.merge(cfg, values, str(source))
-            cfg.OUTPUT_DIR = cfg.OUTPUT_DIR or f"output/{path.stem}"
+            cfg.OUTPUT_DIR = cfg.OUTPUT_DIR or self.output.format(path.stem)
         if saved and saved.config:
             stated = {"OUTPUT_DIR": cfg.OUTPUT_DIR, "MODEL": {"DEVICE": cfg.MODEL.DEVICE}}
             if cfg.DATASETS.TEST:
                 stated["DATASETS"] = {"TEST": cfg.DATASETS.TEST}
+            if (project := saved.config.get("PROJECT")) != self.name:
+                raise InputError(f"{saved.source} is a model of the project {project}, not {self.name}.")
             config.merge(cfg, saved.config, saved.source)
             config.merge(cfg, stated, saved.source)
         if cfg.PROJECT not in ("", self.name):
@@ -117,11 +135,20 @@ class Project(ABC):
         cfg.MODEL.DEVICE = str(pick_device(cfg.MODEL.DEVICE))
         return cfg
 
-    def load_model(self, cfg: CfgNode, checkpoint: Checkpoint) -> nn.Module:
+    def load_model(self, cfg: CfgNode, checkpoint: Checkpoint) -> Model:
         """The model for inference, with every weight from the checkpoint."""
+        if checkpoint.exported:
+            if not checkpoint.config:
+                raise InputError(f"{checkpoint.source} was not exported by Vantage, so it does not say how to run it.")
+            return checkpoint.exported
         model = self.build_model(cfg, training=False)
         load_weights(model, self.weights(model), replace(checkpoint, needs_matching=False))
         return model.eval()
+
+    def open_model(self, checkpoint: Checkpoint, device: str, tiling: bool) -> tuple[CfgNode, Model]:
+        """A model that Vantage wrote, with the config that it carries."""
+        cfg = self.load_config(Job(opts=("MODEL.DEVICE", device, "TEST.TILING", str(tiling))), checkpoint)
+        return cfg, self.load_model(cfg, checkpoint)
 
     def prepare_training(self, job: Job) -> PhasedTrainer:
         """Check everything that can be checked, and return a trainer at its first step. Writes nothing."""
@@ -135,6 +162,7 @@ class Project(ABC):
             config.require_at_least(cfg, key, least)
         register_datasets(cfg, (*cfg.DATASETS.TRAIN, *cfg.DATASETS.TEST))
         records = [record for name in cfg.DATASETS.TRAIN for record in usable_records(name)]
+        cfg.INPUT.FRAME_SIZE = usual_size(records)
         self.fit_config(cfg, records)
         splits = {"train": records}
         for name in cfg.DATASETS.TEST:
@@ -173,14 +201,15 @@ class Project(ABC):
 
         def score_midway() -> None:
             for name in cfg.DATASETS.TEST:
-                overall = self.evaluate(cfg, model.eval(), name, None).get("overall", {})
+                overall = self.evaluate(cfg, model.eval(), name, None).results.get("overall", {})
                 scores = {f"{_short(name)}/{key}": value for key, value in overall.items() if isinstance(value, float)}
                 trainer.storage.put_scalars(**scores, smoothing_hint=False)
                 logger.info("Step %d: %s", trainer.steps_done, ", ".join(f"{k} {v:.1f}" for k, v in scores.items()))
 
+        phase_ends = itertools.accumulate(phase.steps for phase in trainer.phases)
         trainer.register_hooks(
             [
-                Every(cfg.SOLVER.CHECKPOINT_PERIOD, lambda: save(LAST, trainer.state_dict())),
+                Every(cfg.SOLVER.CHECKPOINT_PERIOD, lambda: save(LAST, trainer.state_dict()), phase_ends),
                 Every(cfg.TEST.EVAL_PERIOD, score_midway),
             ]
         )
@@ -190,7 +219,7 @@ class Project(ABC):
         trainer.train()
         save(LAST, trainer.state_dict())
         save(FINAL, None)
-        self._score(cfg, model.eval(), folder)
+        self._score(cfg, model.eval(), folder, folder / FINAL)
 
     def _evaluate_job(self, job: Job) -> None:
         cfg = self.load_config(job)
@@ -211,18 +240,35 @@ class Project(ABC):
         folder = Path(cfg.OUTPUT_DIR) if "OUTPUT_DIR" in job.opts or not _holds_run(home) else home
         if _holds_run(folder) or folder == Path():
             folder /= f"eval-{_short(cfg.DATASETS.TEST[0])}"  # a run's own results stay as they are
-        self._score(cfg, self.load_model(cfg, checkpoint), folder)
+        self._score(cfg, self.load_model(cfg, checkpoint), folder, Path(checkpoint.source))
 
-    def _score(self, cfg: CfgNode, model: nn.Module, folder: Path) -> None:
+    def _score(self, cfg: CfgNode, model: Model, folder: Path, source: Path) -> None:
+        def write_report(target: Path, dataset: str, sections: list[Section]) -> None:
+            facts = [
+                ("Model", "/".join(source.resolve().parts[-2:])),
+                ("Trained on", ", ".join(map(_short, cfg.DATASETS.TRAIN))),
+            ]
+            facts += [("Scored on", dataset), ("Steps", f"{cfg.SOLVER.MAX_ITER}, with seed {cfg.SEED}")]
+            sections[2:2] = training_sections(source.parent / "metrics.json")
+            write_page(target / REPORT, f"{source.resolve().parent.name} on {dataset}", facts, sections)
+            logger.info("The report is %s", target / REPORT)
+
+        if not cfg.DATASETS.TEST and comm.is_main_process():
+            write_report(folder, "no data", [Section("Scores", ["There is no val or test split to score."])])
         for index, name in enumerate(cfg.DATASETS.TEST):
             target = folder / f"eval-{_short(name)}" if index else folder
-            results = self.evaluate(cfg, model, name, target / "inference")
+            evaluation = self.evaluate(cfg, model, name, target / "inference")
             if comm.is_main_process():
-                write_text(target / "results.json", json.dumps(results, indent=2))
+                scored = cfg.clone()
+                scored.DATASETS.TEST = (name,)
+                write_text(target / "inference" / "config.yaml", config.dump(scored))
+                write_text(target / "results.json", json.dumps(evaluation.results, indent=2))
+                first, *others = evaluation.report()
                 if warning := MetadataCatalog.get(name).get("incomplete", lambda: None)():
                     logger.warning(warning)
-                self.print_results(_short(name), results)
-                logger.info("Wrote %s", target / "results.json")
+                    first = replace(first, notes=[warning, *first.notes])
+                self.print_results(_short(name), evaluation.results)
+                write_report(target, _short(name), [first, *others])
 
     @staticmethod
     def _checkpoint_to_resume(folder: Path, resume: bool) -> Checkpoint | None:
@@ -235,12 +281,23 @@ class Project(ABC):
 
 
 def pick_project(job: Job, projects: Sequence[Project]) -> Project:
-    """The project that the job's config names in PROJECT; the first if it names none."""
-    if not job.config_file:
-        return projects[0]
-    layers = config.read_layers(config.find_config(job.config_file, projects[0].presets), projects[0].presets)
-    name = next((values["PROJECT"] for _, values in reversed(layers) if values.get("PROJECT")), projects[0].name)
-    return config.choose("PROJECT", str(name), {project.name: project for project in projects})
+    """The project that the job's config or model names in PROJECT; the first if it names none."""
+    layers: list[Mapping[str, Any]] = []
+    if job.config_file:
+        errors = []
+        for project in projects:  # a preset's name may be any project's
+            try:
+                path = config.find_config(job.config_file, project.presets)
+                layers = [values for _, values in config.read_layers(path, project.presets)]
+                break
+            except InputError as error:
+                errors.append(error)
+        else:
+            raise errors[0]
+    elif source := dict(zip(job.opts[::2], job.opts[1::2], strict=False)).get("MODEL.WEIGHTS"):
+        layers = [read_checkpoint(source).config or {}]
+    name = next((values["PROJECT"] for values in reversed(layers) if values.get("PROJECT")), projects[0].name)
+    return choose("PROJECT", str(name), {project.name: project for project in projects})
 
 
 def _holds_run(folder: Path) -> bool:

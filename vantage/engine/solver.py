@@ -7,9 +7,8 @@ import torch
 from detectron2.config import CfgNode
 from torch import nn
 
-from vantage.engine.config import choose
 from vantage.engine.muon import Muon
-from vantage.errors import InputError
+from vantage.errors import InputError, choose
 
 
 def build_optimizer(cfg: CfgNode, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:

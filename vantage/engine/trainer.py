@@ -19,7 +19,7 @@ from vantage.engine.distributed import average_over_ranks, sum_over_ranks
 from vantage.engine.hardware import pick_precision, pick_workers
 from vantage.engine.phases import Phase, Step, derive_seed, step_at
 from vantage.engine.solver import build_optimizer
-from vantage.errors import DivergedError
+from vantage.errors import DivergedError, InputError
 
 # TrainerBase logs a traceback for every exception, and then raises it all the same.
 logging.getLogger("detectron2.engine.train_loop").setLevel(logging.CRITICAL)
@@ -32,7 +32,7 @@ class PhasedTrainer(TrainerBase):
     only those that train the model.
     """
 
-    def __init__(self, cfg: CfgNode, model: nn.Module, examples: Examples, phases: Sequence[Phase]) -> None:
+    def __init__(self, cfg: CfgNode, model: nn.Module, phases: Sequence[Phase]) -> None:
         super().__init__()
         self.cfg, self.model, self.phases = cfg, model, phases
         self.max_iter = sum(phase.steps for phase in phases)
@@ -43,19 +43,32 @@ class PhasedTrainer(TrainerBase):
         self.optimizer = build_optimizer(cfg, model.parameters())
         self.scheduler = build_lr_scheduler(cfg, self.optimizer)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == torch.float16)
-        self._batches = Batches(examples, phases, cfg.SOLVER.IMS_PER_BATCH, cfg.SEED)
+        if cfg.SOLVER.IMS_PER_BATCH < 1 or cfg.SOLVER.IMS_PER_BATCH % comm.get_world_size():
+            raise InputError(
+                f"SOLVER.IMS_PER_BATCH ({cfg.SOLVER.IMS_PER_BATCH}) must be a multiple of the number of processes."
+            )
         self._parallel = None
         if comm.get_world_size() > 1:
             self._parallel = DistributedDataParallel(model, broadcast_buffers=False, find_unused_parameters=True)
+
+    def examples_for(self, step: Step) -> Examples:
+        """What to draw on until this step's phase ends. Called at its first step, or where a run resumes."""
+        raise NotImplementedError
 
     def take_step(self, step: Step, batch: list[Example]) -> None:
         raise NotImplementedError
 
     def train(self) -> None:
         """Run the steps that remain."""
-        workers = pick_workers(self.cfg.DATALOADER.NUM_WORKERS, self.device)
-        self._loader = prefetch(self._batches, range(self.steps_done, self.max_iter), workers)
+        self._loader = self._load_batches()
         super().train(self.steps_done, self.max_iter)
+
+    def _load_batches(self) -> Iterator[list[Example]]:
+        workers = pick_workers(self.cfg.DATALOADER.NUM_WORKERS, self.device)
+        while True:
+            step = step_at(self.phases, self.iter)
+            batches = Batches(self.examples_for(step), self.phases, self.cfg.SOLVER.IMS_PER_BATCH, self.cfg.SEED)
+            yield from prefetch(batches, range(self.iter, self.iter + step.phase.steps - step.in_phase), workers)
 
     def run_step(self) -> None:
         step, batch = step_at(self.phases, self.iter), next(self._loader)

@@ -25,6 +25,8 @@ def read_start(cfg: CfgNode, resumed: Checkpoint | None = None) -> Checkpoint | 
     if cfg.MODEL.WEIGHTS == imagenet.KEYWORD and not resumed:
         return imagenet.fetch(cfg)
     start = resumed or read_checkpoint(cfg.MODEL.WEIGHTS)
+    if start.exported:
+        raise InputError(f"{start.source} is an export, which cannot be trained further. Start from its checkpoint.")
     if start.config:
         model = start.config["MODEL"]
         cfg.INPUT.FORMAT = start.config["INPUT"]["FORMAT"]

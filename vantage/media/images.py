@@ -1,14 +1,17 @@
 """Image files as upright 8-bit RGB arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from vantage.errors import InputError
+
+type Pixels = NDArray[np.uint8]
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
@@ -18,18 +21,17 @@ class UnreadableImageError(InputError):
     """The file is missing, damaged or too large."""
 
 
-def is_image(path: Path) -> bool:
-    """Judge by name. Hidden files, such as the `._x.jpg` that macOS leaves on cards, are not images."""
-    return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
-
-
 def find_images(folder: Path) -> list[Path]:
-    """Every image in a folder and its subfolders, in a fixed order."""
+    return find_files(folder, IMAGE_SUFFIXES)
+
+
+def find_files(folder: Path, suffixes: Set[str]) -> list[Path]:
+    """In a folder and its subfolders, in a fixed order; not hidden ones, such as the `._x.jpg` that macOS leaves."""
     found, seen = [], set()
     for parent, subfolders, names in folder.walk(follow_symlinks=True):
         seen.add(parent.resolve())
         subfolders[:] = [name for name in subfolders if name[0] != "." and (parent / name).resolve() not in seen]
-        found += [path for name in names if is_image(path := parent / name)]
+        found += [path for name in names if name[0] != "." and (path := parent / name).suffix.lower() in suffixes]
     return sorted(found)
 
 
@@ -51,7 +53,7 @@ def image_size(path: str | Path) -> tuple[int, int]:
         return _upright_size(image)
 
 
-def read_image(path: str | Path, labelled_size: tuple[int, int] | None = None) -> NDArray[np.uint8]:
+def read_image(path: str | Path, labelled_size: tuple[int, int] | None = None) -> Pixels:
     """Decode to (H, W, 3) RGB. Grey is repeated, and deeper than 8 bits is stretched to the frame's range.
 
     Args:
@@ -63,6 +65,29 @@ def read_image(path: str | Path, labelled_size: tuple[int, int] | None = None) -
             ImageOps.exif_transpose(image, in_place=True)
         eight_bit = _stretch(image) if image.mode.startswith(("I", "F")) else image
         return np.asarray(eight_bit.convert("RGB"))
+
+
+def as_pixels(image: str | Path | Pixels) -> Pixels:
+    """What a caller passes to a model."""
+    if isinstance(image, str | Path):
+        return read_image(image)
+    if (pixels := np.asarray(image)).dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+        raise InputError(
+            f"An image is a path or an (H, W, 3) RGB array of uint8, not {pixels.shape} of {pixels.dtype}."
+        )
+    return pixels
+
+
+def resize(image: Pixels, width: int, height: int) -> Pixels:
+    if (height, width) == image.shape[:2]:
+        return image
+    # Bilinear shrinking aliases once it skips pixels.
+    method = cv2.INTER_AREA if width < 0.75 * image.shape[1] else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(image, (max(width, 1), max(height, 1)), interpolation=method))
+
+
+def rescale(image: Pixels, scale: float) -> Pixels:
+    return resize(image, round(image.shape[1] * scale), round(image.shape[0] * scale))
 
 
 def verify_image(path: str | Path, labelled_size: tuple[int, int] | None = None, decode: bool = True) -> None:

@@ -3,17 +3,44 @@
 import argparse
 import json
 import logging
+import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from vantage import options
-from vantage.engine.arguments import add_job_arguments, job_from
+from vantage.engine.arguments import add_job_arguments, evaluation_from, job_from
 from vantage.errors import InputError
+from vantage.footage.arguments import add_footage_arguments, footage_from
 from vantage.terminal import Command, run_subcommand
 
 logger = logging.getLogger("ndft.cli")
+
+_NEXT = """
+Open these in a browser:
+  {report}   scores by condition, curves, and the worst frames
+  {page}    NDFT against the baseline
+  {drawn}/             detections
+
+Then try these commands, which are in {bin}:
+  ndft train --config-file fast --dataset {town}   a full-length run
+  vantage check DIR                                 your own COCO or YOLO folder
+  vantage extract VIDEO OUT                         frames and conditions from your own flight"""
+
+
+def _demo(args: argparse.Namespace) -> None:
+    from ndft.demo import run_demo
+    from ndft.reports.comparison import print_comparison
+    from ndft.scoring.summary import print_scores
+
+    comparison = run_demo(args.output, args.opts)
+    print_scores("NDFT, in a synthetic town that it has not seen", comparison.challengers[0][0].runs[0].results())
+    print_comparison(comparison)
+    town, report, page, drawn = (
+        shlex.quote(str(args.output / name)) for name in ("town", "ndft/report.html", "comparison.html", "drawn")
+    )
+    print(_NEXT.format(town=town, report=report, page=page, drawn=drawn, bin=Path(sys.executable).parent))
 
 
 def _train(args: argparse.Namespace) -> None:
@@ -25,39 +52,46 @@ def _train(args: argparse.Namespace) -> None:
 def _eval(args: argparse.Namespace) -> None:
     from ndft.project import NDFT
 
-    opts = ["MODEL.WEIGHTS", *args.opts] if len(args.opts) % 2 else args.opts
-    NDFT().run(replace(job_from(args), eval_only=True, opts=opts))
+    NDFT().run(evaluation_from(args))
 
 
 def _predict_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a run folder or a checkpoint")
-    parser.add_argument("inputs", metavar="INPUT", nargs="+", type=Path, help="images, and folders of them")
+    add_footage_arguments(parser)
+    parser.add_argument("--threshold", type=float, default=0.5, help="the lowest score to draw or track (default: 0.5)")
+    parser.add_argument("--track", action="store_true", help="follow objects through each video or folder")
     parser.add_argument(
-        "--output", metavar="DIR", type=Path, required=True, help="for detections.json and the drawings"
+        "--tracker", choices=("botsort", "sort"), help="default: botsort, which copes with camera motion"
     )
-    parser.add_argument("--threshold", type=float, default=0.5, help="the lowest score to draw (default: 0.5)")
-    parser.add_argument("--no-draw", action="store_true", help="write detections.json only")
-    parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
 
 
 def _predict(args: argparse.Namespace) -> int:
     if not 0 <= args.threshold <= 1:
         raise InputError(f"--threshold is {args.threshold:g}, but scores lie between 0 and 1.")
-    from ndft.predict import predict_files
+    from ndft.predict import predict
     from ndft.project import load_predictor
 
-    predictor = load_predictor(args.model, args.device)
-    outcome = predict_files(predictor, args.inputs, args.output, args.threshold, drawn=not args.no_draw)
-    skipped = f"; {len(outcome.skipped)} could not be read" if outcome.skipped else ""
-    print(f"Found {outcome.objects} objects in {outcome.images} images{skipped}. Results are in {args.output}")
-    return 2 if outcome.skipped else 0
+    footage, tracker = footage_from(args), args.tracker or ("botsort" if args.track else None)
+    outcome = predict(
+        load_predictor(args.model, args.device, not args.no_tile), footage, args.threshold, args.classes, tracker
+    )
+    counts = ", ".join(f"{count} {name}" for name, count in outcome.objects.most_common())
+    found = f"{outcome.objects.total()} {'distinct ' * bool(tracker)}objects" + (f" ({counts})" if counts else "")
+    print(f"Found {found} in {outcome.run.summary()}. Results are in {args.output}")
+    return 2 if outcome.run.skipped else 0
+
+
+def _export(args: argparse.Namespace) -> None:
+    from ndft.export import export
+
+    agreement = export(args.model, args.output, args.int8, args.images)
+    print(f"Wrote {args.output}. On sample images of several sizes it repeats {agreement:.1%} of PyTorch's boxes.")
 
 
 def _score_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", metavar="DIR", type=Path, help="the dataset; its images are not needed")
     parser.add_argument("results", metavar="RESULTS", type=Path, help="COCO results JSON, or a folder of results")
     parser.add_argument("--split", help="default: the one that the results are for")
-    parser.add_argument("--protocol", choices=("coco", "uavdt", "visdrone"), help="default: the dataset's own")
+    parser.add_argument("--protocol", choices=("coco", "uavdt", "visdrone", "mot"), help="default: the dataset's own")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     options.add_dataset_options(parser)
 
@@ -72,15 +106,57 @@ def _score(args: argparse.Namespace) -> None:
         logger.warning(warning)
     if args.json:
         print(json.dumps(results, indent=2))
+    elif args.protocol == "mot":
+        from ndft.scoring.mot import print_track_scores
+
+        print_track_scores(results["split"], results)
     else:
         print_scores(results["split"], results)
 
 
+def _compare_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "runs",
+        metavar="RUN",
+        nargs="+",
+        help="the reference first. A run folder or COCO results JSON; for a set of seeds, their folder, "
+        "a quoted pattern or a list with commas. NAME=RUN names it",
+    )
+    parser.add_argument("--dataset", metavar="DIR", help="default: the one that the runs were scored on")
+    parser.add_argument("--split", metavar="NAME", help="the split of --dataset")
+    parser.add_argument("--metric", choices=("AP", "AP50", "AP70", "AP75"), help="default: the protocol's own")
+    parser.add_argument(
+        "--output", metavar="FILE", type=Path, default=Path("output/comparison.html"), help="default: %(default)s"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+
+
+def _compare(args: argparse.Namespace) -> None:
+    from ndft.compare import compare
+    from ndft.reports.comparison import print_comparison, write_comparison
+
+    page = args.output if args.output.suffix.lower() in (".html", ".htm") else args.output / "comparison.html"
+    comparison = compare(args.runs, args.dataset, args.split, args.metric)
+    if args.json:
+        print(json.dumps(comparison.to_json(), indent=2))
+    else:
+        print_comparison(comparison)
+    write_comparison(page, comparison)
+    logger.info("Wrote %s", page)
+
+
 COMMANDS = {
+    "demo": Command(
+        "render a town, train a baseline and NDFT, and compare them",
+        partial(options.add_demo_options, output="output/demo"),
+        _demo,
+    ),
     "train": Command("train a detector, then score it for each condition", add_job_arguments, _train),
     "eval": Command("score a model for each condition: ndft eval MODEL --dataset DIR", add_job_arguments, _eval),
-    "predict": Command("find objects in images, and draw them", _predict_arguments, _predict),
+    "predict": Command("find or track objects in images and videos, and draw them", _predict_arguments, _predict),
+    "export": Command("write a model as ONNX, and check it", options.add_export_options, _export),
     "score": Command("score any detector's results for each condition", _score_arguments, _score),
+    "compare": Command("paired differences between runs, with intervals and pictures", _compare_arguments, _compare),
 }
 
 

@@ -1,14 +1,10 @@
 """NDFT's config keys. docs/training.md explains them."""
 
-from pathlib import Path
-
 from detectron2.config import CfgNode
 
 from vantage.engine import config
 
-# A wheel carries the presets inside the package; in a checkout they lie beside it.
-_PACKAGE = Path(__file__).resolve().parent
-PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+PRESETS = config.presets_of(__file__)
 
 
 def add_ndft_config(cfg: CfgNode) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 import torch
 from detectron2.config import CfgNode
@@ -16,23 +15,10 @@ from ndft.modeling.ignoring import IGNORE
 from vantage.data.dataset import Record, labelled_size
 from vantage.data.nuisances import Nuisance
 from vantage.engine.batches import Example
-from vantage.engine.config import choose
-from vantage.media.images import read_image
-
-type Pixels = NDArray[np.uint8]
+from vantage.engine.inputs import flip_axes, to_tensor
+from vantage.media.images import Pixels, read_image, rescale, resize
 
 _MIN_VISIBLE = 0.4  # less of an object than this is ignored: too little to name, too much to call background
-_FLIPS = {"none": (), "horizontal": (0,), "vertical": (1,)}
-
-
-def for_inference(cfg: CfgNode, image: Pixels) -> Example:
-    """An RGB image at the model's scale. Predictions come back in the image's own pixels."""
-    height, width = image.shape[:2]
-    if cfg.INPUT.SCALE:
-        image = _resize(image, round(width * cfg.INPUT.SCALE), round(height * cfg.INPUT.SCALE))
-    else:
-        image = build_augmentation(cfg, is_train=False)[0].get_transform(image).apply_image(image)
-    return {"image": _to_tensor(image, cfg.INPUT.FORMAT), "height": height, "width": width}
 
 
 class _TrainingExamples:
@@ -40,7 +26,7 @@ class _TrainingExamples:
 
     def __init__(self, cfg: CfgNode, records: Sequence[Record], nuisances: Sequence[Nuisance]) -> None:
         self.cfg, self.nuisances = cfg, nuisances
-        self.flips = choose("INPUT.RANDOM_FLIP", cfg.INPUT.RANDOM_FLIP, _FLIPS)
+        self.flips = flip_axes(cfg)
         self.records = DatasetFromList(list(records), copy=False)  # serialised, so that workers share one copy
 
     def example(self, record: Record, image: Pixels, boxes: NDArray[np.float64], zoom: float) -> Example:
@@ -57,7 +43,7 @@ class _TrainingExamples:
         clipped.clip(size)
         classes[clipped.area() < _MIN_VISIBLE * whole] = IGNORE
         return {
-            "image": _to_tensor(image, self.cfg.INPUT.FORMAT),
+            "image": to_tensor(image, self.cfg.INPUT.FORMAT),
             "instances": Instances(size, gt_boxes=clipped, gt_classes=classes)[clipped.nonempty(1e-3)],
             "nuisances": [nuisance.label(record["conditions"], zoom) for nuisance in self.nuisances],
         }
@@ -76,7 +62,7 @@ class WholeFrames(_TrainingExamples):
         image = read_image(record["file_name"], labelled_size(record))
         height, width = image.shape[:2]
         if scale := self.cfg.INPUT.SCALE:
-            image, zoom = _resize(image, round(width * scale), round(height * scale)), 1.0
+            image, zoom = rescale(image, scale), 1.0
         else:
             image = self.resize.get_transform(image).apply_image(image)
             usual = int(np.median(self.resize.short_edge_length))
@@ -123,7 +109,7 @@ class ObjectCrops(_TrainingExamples):
         first, last = (boxes[chosen, 2:] - side, boxes[chosen, :2]) if chosen >= 0 else (-side / 2, full - side / 2)
         start = (first + np.random.random(2) * (last - first)).round().astype(int).clip(0, full - side)
         size = np.where(side < full, options.SIZE, np.minimum(options.SIZE, np.ceil(side * scale))).astype(int)
-        crop = _resize(image[start[1] : start[1] + side[1], start[0] : start[0] + side[0]], *size)
+        crop = resize(image[start[1] : start[1] + side[1], start[0] : start[0] + side[0]], *size)
         return self.example(record, crop, (boxes - np.tile(start, 2)) * np.tile(size / side, 2), zoom)
 
 
@@ -132,16 +118,3 @@ def _corners(record: Record) -> NDArray[np.float64]:
     boxes = np.array([box["bbox"] for box in record["annotations"]] + record["ignore_regions"], float).reshape(-1, 4)
     boxes[:, 2:] += boxes[:, :2]
     return boxes
-
-
-def _resize(image: Pixels, width: int, height: int) -> Pixels:
-    if (height, width) == image.shape[:2]:
-        return image
-    # Bilinear shrinking aliases once it skips pixels.
-    method = cv2.INTER_AREA if width < 0.75 * image.shape[1] else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(image, (max(width, 1), max(height, 1)), interpolation=method))
-
-
-def _to_tensor(image: Pixels, order: str) -> torch.Tensor:
-    step = choose("INPUT.FORMAT", order, {"RGB": 1, "BGR": -1})
-    return torch.from_numpy(image[:, :, ::step].transpose(2, 0, 1).copy())

@@ -4,10 +4,9 @@ import logging
 from collections.abc import Sequence
 
 from detectron2.config import CfgNode
-from detectron2.data import MetadataCatalog
 
 from ndft.geometry import fit_geometry
-from vantage.data.catalog import category_ids, dataset_nuisances
+from vantage.data.catalog import category_ids, dataset_nuisances, training_classes
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance, column_key
 from vantage.engine.config import merge, require_at_least
@@ -39,13 +38,8 @@ def fit_config(cfg: CfgNode, records: Sequence[Record]) -> None:
 
 
 def _fit_classes(cfg: CfgNode) -> None:
-    first, *others = cfg.DATASETS.TRAIN
-    classes = list(MetadataCatalog.get(first).thing_classes)
-    for name in others:
-        if list(MetadataCatalog.get(name).thing_classes) != classes:
-            raise InputError(f"{first} and {name} have different classes. Make them agree with DATASETS.CLASSES.")
-    cfg.MODEL.CLASS_NAMES, cfg.MODEL.CATEGORY_IDS = classes, category_ids(first)
-    cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(classes)
+    cfg.MODEL.CLASS_NAMES, cfg.MODEL.CATEGORY_IDS = training_classes(cfg), category_ids(cfg.DATASETS.TRAIN[0])
+    cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(cfg.MODEL.CLASS_NAMES)
 
 
 def _fit_nuisances(cfg: CfgNode, records: Sequence[Record]) -> None:

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from detectron2.config import CfgNode
 
-from vantage.data.dataset import Record, labelled_size
+from vantage.data.dataset import Record
 from vantage.errors import InputError
-from vantage.media.images import image_size
 
 logger = logging.getLogger(__name__)
 
@@ -24,8 +23,7 @@ def fit_geometry(cfg: CfgNode, records: Sequence[Record]) -> None:
     """Fill in those of INPUT.SCALE, INPUT.OBJECT_CROP.SIZE, the levels and the anchors that are 0 or empty."""
     small, large = _size_range(records)
     if not cfg.INPUT.SCALE:
-        sample = records[:: max(1, len(records) // 20)]
-        frame = np.median([max(labelled_size(record) or image_size(record["file_name"])) for record in sample])
+        frame = max(cfg.INPUT.FRAME_SIZE)
         scale = np.clip(small, *_SMALL_PX) / small
         cfg.INPUT.SCALE = round(float(np.clip(scale, min(1, _MIN_FRAME_PX / frame), _MAX_SCALE)), 2)
     small, large = small * cfg.INPUT.SCALE, large * cfg.INPUT.SCALE

@@ -1,100 +1,90 @@
-"""Run a model on image files: drawn copies and one detections.json."""
+"""Run a detector on images and videos: the work of `ndft predict`."""
 
-import logging
-import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
-from PIL import Image
+import torch
 from torchvision.ops import nms
 
-from ndft.drawing import draw
+from ndft.drawing import draw, draw_quickly
 from ndft.predictor import Predictor
-from ndft.scoring.boxes import BoxTable
-from ndft.scoring.results import DETECTIONS, instance_rows, write_coco_results
-from vantage.data.dataset import new_record
-from vantage.data.names import short_names
+from ndft.scoring.results import DETECTIONS, instance_rows, writing_coco_results
+from ndft.track_files import COUNTS, TRACKS, TrackFiles, mot_name
+from vantage.data.classes import choose_classes
 from vantage.errors import InputError
-from vantage.media.images import IMAGE_SUFFIXES, find_images, read_image
-from vantage.terminal import track
-
-logger = logging.getLogger(__name__)
+from vantage.files import appending
+from vantage.footage.arguments import Footage
+from vantage.footage.clips import Clip
+from vantage.footage.frames import Frame
+from vantage.footage.run import FootageRun, Step
+from vantage.media import video
+from vantage.media.images import Pixels
 
 _SAME_BOX = 0.9  # a box that is offered under two classes is drawn and counted as the likelier one
+_FOLDER_FPS = 30
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """
-    Attributes:
-        objects: detections at or above the threshold.
-        skipped: files that could not be read.
-    """
+    """`objects` counts by class the boxes at or above the threshold, or with a tracker the distinct objects."""
 
-    images: int
-    objects: int
-    skipped: list[Path]
+    run: FootageRun
+    objects: Counter[str]
 
 
-def predict_files(
-    predictor: Predictor, inputs: Sequence[Path], output: Path, threshold: float = 0.5, drawn: bool = True
+def predict(
+    predictor: Predictor,
+    footage: Footage,
+    threshold: float = 0.5,
+    classes: Sequence[str] = (),
+    tracker: str | None = None,
 ) -> Outcome:
-    """Outputs keep the folders that tell the inputs apart. The threshold applies to drawing only."""
-    paths = _collect(inputs, output)
-    targets = [output / name for name in short_names(paths)]
-    if drawn:
-        _protect(paths, targets, output)
-    output.mkdir(parents=True, exist_ok=True)
-    rows, skipped, objects = [], [], 0
-    try:
-        for frame, path in track(enumerate(paths), "image", len(paths)):
-            try:
-                image = read_image(path)
-            except InputError as error:
-                logger.warning("Skipped %s", error)
-                skipped.append(path)
-                continue
-            found = predictor(image)
-            rows.append(instance_rows(frame, found))
-            confident = found[found.scores >= threshold]
-            confident = confident[nms(confident.pred_boxes.tensor, confident.scores, _SAME_BOX)]
-            objects += len(confident)
-            if drawn:
-                targets[frame].parent.mkdir(parents=True, exist_ok=True)
-                Image.fromarray(draw(image, confident, predictor.classes)).save(targets[frame], quality=92)
-    finally:  # an interrupted job keeps what it found
-        records = [new_record(path, frame) for frame, path in enumerate(paths)]
-        write_coco_results(output / DETECTIONS, records, BoxTable.concatenate(rows), predictor.category_ids)
-    return Outcome(len(rows), objects, skipped)
+    """The threshold applies to drawing and tracking. Each video, and each folder of images, is tracked on its own."""
+    wanted = torch.tensor(choose_classes(classes, predictor.classes))
+    run, objects = FootageRun(footage), Counter[str]()
+    run.require_room_for([TRACKS, COUNTS, *(mot_name(clip.name) for clip in run.clips)] if tracker else [])
 
+    @contextmanager
+    def begin(clip: Clip) -> Iterator[Step]:
+        def step(frame: Frame, image_id: int) -> Callable[[], Pixels]:
+            found = predictor(frame.image)
+            found = found[torch.isin(found.pred_classes, wanted)]
+            timing = {"frame": frame.number, "time_s": frame.time_s} | frame.conditions if clip.is_video else {}
+            add_detections({"image_id": image_id, "file_name": frame.source.name} | timing, instance_rows(0, found))
+            if tracker:
+                add_tracks(frame, shown := follow(found, frame.image))
+            else:
+                shown = found[found.scores >= threshold]
+                shown = shown[nms(shown.pred_boxes.tensor, shown.scores, _SAME_BOX)]
+                objects.update(predictor.classes[label] for label in shown.pred_classes.tolist())
+            is_still = run.is_for_looking_at(frame) and not tracker
+            return partial(draw if is_still else draw_quickly, frame.image, shown, predictor.classes)
 
-def _collect(inputs: Sequence[Path], output: Path) -> list[Path]:
-    paths = []
-    for given in (Path(os.path.abspath(path)) for path in inputs):
-        if given.is_dir():
-            # An output folder inside an input folder holds an earlier job's drawings.
-            inner = Path(os.path.abspath(output))
-            earlier = given in inner.parents and (inner / DETECTIONS).exists()
-            found = [path for path in find_images(given) if not (earlier and inner in path.parents)]
-            if not found:
-                raise InputError(f"{given} holds no images.")
-            paths += found
-        elif not given.exists():
-            raise InputError(f"{given} does not exist.")
-        elif given.suffix.lower() not in IMAGE_SUFFIXES:
-            raise InputError(f"{given} is not an image ({', '.join(sorted(IMAGE_SUFFIXES))}).")
-        else:
-            paths.append(given)
-    return list(dict.fromkeys(paths))
+        if not tracker:
+            yield step
+            return
+        from ndft.tracking import Tracker
 
+        follow = Tracker(tracker, _rate(clip) / footage.stride, threshold)
+        with tracks.clip(clip.name, follow) as add_tracks:
+            yield step
+        objects.update(tracks.counts[clip.name])
 
-def _protect(paths: Sequence[Path], targets: Sequence[Path], output: Path) -> None:
-    """Drawings may replace an earlier job's drawings, and nothing else."""
-    folders = {path.resolve().parent for path in paths} | {path.parent.resolve() for path in paths}
-    is_ours = (output / DETECTIONS).exists()
-    for target in targets:
-        if target.resolve().parent in folders or (target.exists() and not is_ours):
-            raise InputError(
-                f"Drawing would overwrite or mix with the images in {target.parent}. Choose another --output."
+    with ExitStack() as files:
+        add_detections = files.enter_context(writing_coco_results(footage.output / DETECTIONS, predictor.category_ids))
+        if tracker:
+            tracks = TrackFiles(
+                footage.output, files.enter_context(appending(footage.output / TRACKS)), predictor.classes
             )
+        run.stream(begin)
+    return Outcome(run, objects)
+
+
+def _rate(clip: Clip) -> float:
+    try:
+        return float(video.describe(clip.sources[0].path).fps) if clip.is_video else _FOLDER_FPS
+    except InputError:  # the stream names it
+        return _FOLDER_FPS

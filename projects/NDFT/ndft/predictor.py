@@ -1,16 +1,21 @@
-"""From an image to its detections. Evaluation and `ndft predict` both go through this interface."""
+"""From an image to its detections. Evaluation, tracking and `ndft predict` all go through this interface."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from detectron2.config import CfgNode
-from detectron2.structures import Instances
+from detectron2.data.detection_utils import build_augmentation
+from detectron2.modeling.postprocessing import detector_postprocess
+from detectron2.structures import Boxes, Instances
 from torch import nn
 
-from ndft.examples import Pixels, for_inference
-from vantage.media.images import read_image
+from ndft.tiling import Tiling
+from vantage.engine.inputs import to_tensor
+from vantage.export.runtime import OnnxModel, Preprocessing
+from vantage.media.images import Pixels, as_pixels, rescale
 
 
 class Predictor(ABC):
@@ -21,23 +26,53 @@ class Predictor(ABC):
         category_ids: each class's id in the training set's files.
     """
 
-    classes: Sequence[str]
-    category_ids: Sequence[int]
+    def __init__(self, cfg: CfgNode) -> None:
+        self.cfg, self.tiling = cfg, Tiling.from_config(cfg)
+        self.classes: Sequence[str] = cfg.MODEL.CLASS_NAMES
+        self.category_ids: Sequence[int] = cfg.MODEL.CATEGORY_IDS
 
     @abstractmethod
-    def detect(self, images: Sequence[Pixels]) -> list[Instances]:
-        """For each (H, W, 3) RGB image, every box that evaluation would score, in its pixels, on the CPU."""
+    def detect(self, image: Pixels) -> Instances:
+        """For an (H, W, 3) RGB image at the model's scale, every box that evaluation would score, on the CPU."""
 
     def __call__(self, image: str | Path | Pixels) -> Instances:
-        return self.detect([read_image(image) if isinstance(image, str | Path) else image])[0]
+        """For a file or an RGB array of any size, in its own pixels."""
+        image = as_pixels(image)
+        is_tiled = self.cfg.TEST.TILING and self.tiling.is_needed(image)
+        found = self.tiling.detect(self.detect, image) if is_tiled else self.detect(at_model_scale(self.cfg, image))
+        return detector_postprocess(found, *image.shape[:2])
+
+
+def at_model_scale(cfg: CfgNode, image: Pixels) -> Pixels:
+    if cfg.INPUT.SCALE:
+        return rescale(image, cfg.INPUT.SCALE)
+    return build_augmentation(cfg, is_train=False)[0].get_transform(image).apply_image(image)
 
 
 class TorchPredictor(Predictor):
     def __init__(self, cfg: CfgNode, model: nn.Module) -> None:
-        self.cfg, self.model = cfg, model
-        self.classes, self.category_ids = cfg.MODEL.CLASS_NAMES, cfg.MODEL.CATEGORY_IDS
+        super().__init__(cfg)
+        self.model = model
 
     @torch.no_grad()
-    def detect(self, images: Sequence[Pixels]) -> list[Instances]:
-        outputs = self.model.eval()([for_inference(self.cfg, image) for image in images])
-        return [output["instances"].to("cpu") for output in outputs]
+    def detect(self, image: Pixels) -> Instances:
+        return self.model.eval()([{"image": to_tensor(image, self.cfg.INPUT.FORMAT)}])[0]["instances"].to("cpu")
+
+
+class OnnxPredictor(Predictor):
+    def __init__(self, cfg: CfgNode, model: OnnxModel) -> None:
+        super().__init__(cfg)
+        self.model, self._preprocessing = model, model.preprocessing
+
+    def detect(self, image: Pixels) -> Instances:
+        boxes, scores, labels = map(torch.from_numpy, self.model(graph_inputs(self._preprocessing, image)))
+        found = Instances(image.shape[:2], pred_boxes=Boxes(boxes), scores=scores, pred_classes=labels)
+        return found[found.pred_boxes.nonempty()]
+
+
+def graph_inputs(preprocessing: Preprocessing, image: Pixels) -> dict[str, np.ndarray]:
+    return {"image": preprocessing(image), "size": np.array(image.shape[:2], np.float32)}
+
+
+def predictor_for(cfg: CfgNode, model: nn.Module | OnnxModel) -> Predictor:
+    return OnnxPredictor(cfg, model) if isinstance(model, OnnxModel) else TorchPredictor(cfg, model)

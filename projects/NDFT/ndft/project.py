@@ -12,26 +12,25 @@ from detectron2.utils import comm
 from torch import Tensor, nn
 
 from ndft import config, fitting
-from ndft.examples import ObjectCrops, Pixels, WholeFrames
+from ndft.examples import ObjectCrops, WholeFrames
 from ndft.modeling import NDFTRCNN
-from ndft.predictor import Predictor, TorchPredictor
-from ndft.scoring import protocols
-from ndft.scoring.evaluator import ConditionEvaluator
+from ndft.predictor import Predictor, predictor_for
+from ndft.reports.run import run_sections
+from ndft.scoring.evaluator import ConditionEvaluator, pick_protocol
 from ndft.scoring.summary import print_scores
 from ndft.trainer import NDFTTrainer
-from vantage.data.catalog import dataset_nuisances
+from vantage.data.catalog import class_names, dataset_nuisances
 from vantage.data.checks import annotation_warnings
+from vantage.data.classes import match_classes
 from vantage.data.dataset import Record, labelled_size
 from vantage.data.nuisances import Nuisance
-from vantage.engine.arguments import Job
 from vantage.engine.batches import prefetch
 from vantage.engine.checkpoint import Checkpoint, read_checkpoint
-from vantage.engine.config import choose
 from vantage.engine.hardware import pick_workers
-from vantage.engine.run import Project, Results
+from vantage.engine.run import Evaluation, Model, Project, Results
 from vantage.engine.weights import load_weights
 from vantage.errors import InputError
-from vantage.media.images import read_image
+from vantage.media.images import Pixels, read_image
 from vantage.terminal import track
 
 
@@ -70,36 +69,36 @@ class NDFT(Project):
         return NDFTTrainer(cfg, model, kind(cfg, records, _hidden_nuisances(cfg)))
 
     def check_scorable(self, cfg: CfgNode, dataset: str) -> None:
-        _protocol(cfg, dataset)
-        classes = MetadataCatalog.get(dataset).thing_classes
+        pick_protocol(cfg, dataset)
+        if not (classes := MetadataCatalog.get(dataset).get("thing_classes")):
+            raise InputError(f"{dataset} has masks, not boxes. It is for `viewseg`.")
         if not cfg.MODEL.CLASS_NAMES:  # a stock checkpoint names none
             cfg.MODEL.CLASS_NAMES, cfg.MODEL.ROI_HEADS.NUM_CLASSES = list(classes), len(classes)
-        _dataset_labels(cfg.MODEL.CLASS_NAMES, dataset)
+        match_classes(cfg.MODEL.CLASS_NAMES, classes, dataset)
 
-    def evaluate(self, cfg: CfgNode, model: nn.Module, dataset: str, folder: Path | None) -> Results:
-        evaluator = ConditionEvaluator(dataset, dataset_nuisances(cfg, dataset), _protocol(cfg, dataset), folder)
+    def evaluate(self, cfg: CfgNode, model: Model, dataset: str, folder: Path | None) -> Evaluation:
+        evaluator = ConditionEvaluator.configured(cfg, dataset, folder)
         workers = pick_workers(cfg.DATALOADER.NUM_WORKERS, torch.device(cfg.MODEL.DEVICE))
-        return evaluate_predictor(TorchPredictor(cfg, model), dataset, evaluator, workers)
+        results = evaluate_predictor(predictor_for(cfg, model), dataset, evaluator, workers)
+        return Evaluation(results, lambda: run_sections(evaluator.scored))
 
     def print_results(self, title: str, results: Results) -> None:
         print_scores(title, results)
 
 
-def load_predictor(model: str | Path, device: str = "auto") -> Predictor:
-    """Open a run folder or a checkpoint. It carries its own config and class names."""
+def load_predictor(model: str | Path, device: str = "auto", tiling: bool = True) -> Predictor:
+    """Open a run folder, a checkpoint or an export. It carries its own config and class names."""
     checkpoint = read_checkpoint(model)
     if not checkpoint.config:
         raise InputError(
             f"{checkpoint.source} was not written by Vantage, so it names neither its config nor its classes."
         )
-    project = NDFT()
-    cfg = project.load_config(Job(opts=("MODEL.DEVICE", device)), checkpoint)
-    return TorchPredictor(cfg, project.load_model(cfg, checkpoint))
+    return predictor_for(*NDFT().open_model(checkpoint, device, tiling))
 
 
 def evaluate_predictor(predictor: Predictor, dataset: str, evaluator: ConditionEvaluator, workers: int = 0) -> Results:
     """Run any back end over a registered dataset, each rank taking its share of the frames."""
-    labels = torch.tensor(_dataset_labels(predictor.classes, dataset))
+    labels = torch.tensor(match_classes(predictor.classes, class_names(dataset), dataset))
     records = evaluator.records[comm.get_rank() :: comm.get_world_size()]
     images = prefetch(partial(_read_frame, records), range(len(records)), workers)
     for record, image in track(zip(records, images, strict=True), "scoring", len(records)):
@@ -117,21 +116,3 @@ def _hidden_nuisances(cfg: CfgNode) -> list[Nuisance]:
 
 def _read_frame(records: Sequence[Record], index: int) -> Pixels:
     return read_image(records[index]["file_name"], labelled_size(records[index]))
-
-
-def _dataset_labels(model_classes: Sequence[str], dataset: str) -> list[int]:
-    """The dataset's index for each of the model's classes, by name; -1 for one that it does not label."""
-    classes = MetadataCatalog.get(dataset).thing_classes
-    labels = {name.casefold(): index for index, name in enumerate(classes)}
-    if not labels.keys() & {name.casefold() for name in model_classes}:
-        raise InputError(
-            f"The model finds {', '.join(model_classes)}, but {dataset} labels {', '.join(classes)}. "
-            "Rename the dataset's classes with DATASETS.CLASSES."
-        )
-    return [labels.get(name.casefold(), -1) for name in model_classes]
-
-
-def _protocol(cfg: CfgNode, dataset: str) -> protocols.Protocol:
-    name = cfg.TEST.PROTOCOL or MetadataCatalog.get(dataset).get("protocol", "coco")
-    roomy = protocols.coco(max(cfg.TEST.DETECTIONS_PER_IMAGE, protocols.MAX_DETECTIONS))
-    return choose("TEST.PROTOCOL", name, protocols.PROTOCOLS | {"coco": roomy})

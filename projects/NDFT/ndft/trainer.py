@@ -8,10 +8,10 @@ from detectron2.config import CfgNode
 from ndft.adversary import HeadTrainer
 from ndft.modeling import NDFTRCNN
 from vantage.engine.batches import Example, Examples
-from vantage.engine.config import choose
 from vantage.engine.hardware import train_in
 from vantage.engine.phases import Phase, Step
 from vantage.engine.trainer import PhasedTrainer
+from vantage.errors import choose
 
 DETECTOR, HEADS, ADVERSARIAL = "detector", "heads", "adversarial"
 
@@ -33,13 +33,17 @@ class NDFTTrainer(PhasedTrainer):
     model: NDFTRCNN
 
     def __init__(self, cfg: CfgNode, model: NDFTRCNN, examples: Examples) -> None:
-        super().__init__(cfg, model, examples, plan_phases(cfg))
+        super().__init__(cfg, model, plan_phases(cfg))
+        self.examples = examples
         for part in model.convolutional_parts():
             train_in(part, self.precision, self.device)
         self.strengthen = choose("NDFT.SCHEDULE", cfg.NDFT.SCHEDULE, {"monitor": self.monitor, "replay": self.replay})
         if model.adversary is not None:
             head = cfg.NDFT.HEAD
             self.heads = HeadTrainer(model.adversary, head.LR, head.BATCH_SIZE, cfg.NDFT.MONITOR.WINDOW)
+
+    def examples_for(self, step: Step) -> Examples:
+        return self.examples
 
     def take_step(self, step: Step, batch: list[Example]) -> None:
         if step.phase.name == DETECTOR:

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from vantage.data.dataset import Dataset
-from vantage.data.layouts import coco, hit_uav, uavdt, visdrone, yolo
+from vantage.data.layouts import coco, hit_uav, masks, uavdt, visdrone, yolo
 from vantage.errors import InputError
 
-_READERS = (uavdt.read, visdrone.read, hit_uav.read, coco.read, yolo.read)
+_READERS = (uavdt.read, visdrone.read, hit_uav.read, coco.read, masks.read, yolo.read)
 
 
 def read_layout(root: Path) -> Dataset:
@@ -18,6 +18,6 @@ def read_layout(root: Path) -> Dataset:
                 raise InputError(f"{root} names no classes.")
             return dataset
     raise InputError(
-        f"{root} is not in a layout that Vantage reads (COCO, YOLO, HIT-UAV, UAVDT, VisDrone). "
+        f"{root} is not in a layout that Vantage reads (COCO, YOLO, HIT-UAV, UAVDT, VisDrone; images and masks). "
         "datasets/README.md shows each one."
     )

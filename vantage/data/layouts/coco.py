@@ -89,13 +89,15 @@ def to_records(
             box = [float(value) for value in entry["bbox"]]
             if len(box) != 4 or not all(map(math.isfinite, box)):
                 raise InputError(f"{where} has bbox {entry['bbox']}; expected [left, top, width, height].")
-            if isinstance(attributes := entry.get("attributes"), dict) and attributes.get("rotation"):
+            attributes = entry["attributes"] if isinstance(entry.get("attributes"), dict) else {}
+            if attributes.get("rotation"):
                 box = _around_rotated(box, math.radians(attributes["rotation"]))
             record, name = records[entry["image_id"]], names[entry["category_id"]]
             if name == ignored:
                 record["ignore_regions"].append(box)
             else:
-                add_box(record, box, labels[name], bool(int(entry.get("iscrowd") or 0)))
+                track = entry.get("track_id", attributes.get("track_id"))
+                add_box(record, box, labels[name], bool(int(entry.get("iscrowd") or 0)), track)
         return list(records.values())
 
 

@@ -1,7 +1,9 @@
-"""UAVDT's detection benchmark: sequences of frames, with one attribute file each."""
+"""UAVDT's detection and tracking benchmarks: sequences of frames, with one attribute file each."""
 
 import itertools
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,7 @@ TEST_SEQUENCES = frozenset(
 )
 MAX_FRAME = 999_999  # frames are named img000001.jpg
 _BOX_COLUMNS = "frame,id,left,top,width,height"
+_TRACKS = "_gt.txt"
 _VAL_EVERY = 5
 _CAR_TRUCK_BUS = {1: 0, 2: 0, 3: 0}
 _OFFICIAL = Official("test", {"trainval": 30, "test": 20}, "sequences")
@@ -45,11 +48,17 @@ def read(root: Path) -> Dataset | None:
     val = trainval[_VAL_EVERY - 1 :: _VAL_EVERY]
     members = {"train": [name for name in trainval if name not in val], "val": val, "trainval": trainval, "test": test}
 
-    def records(names: list[str]) -> list[Record]:
-        return [record for name in names for record in _sequence(root, name, truths[name], attributes.get(name))]
+    def records(names: list[str], ending: str) -> list[Record]:
+        files = {name: truths[name].with_name(name + ending) for name in names}
+        return [record for name in names for record in _sequence(root, name, files[name], attributes.get(name))]
 
-    splits = {split: partial(records, names) for split, names in members.items() if names}
-    return Dataset(root, "UAVDT", ["vehicle"], [1], dict(splits), NUISANCES, "uavdt", _CAR_TRUCK_BUS, _OFFICIAL)
+    def splits(ending: str) -> dict[str, Callable[[], list[Record]]]:
+        return {split: partial(records, names, ending) for split, names in members.items() if names}
+
+    dataset = Dataset(
+        root, "UAVDT", ["vehicle"], [1], splits("_gt_whole.txt"), NUISANCES, "uavdt", _CAR_TRUCK_BUS, _OFFICIAL
+    )
+    return replace(dataset, track_splits=splits(_TRACKS))
 
 
 def _sequence(root: Path, name: str, truth: Path, attributes: Path | None) -> list[Record]:
@@ -65,8 +74,9 @@ def _sequence(root: Path, name: str, truth: Path, attributes: Path | None) -> li
         new_record(f"{folder}/img{frame:06}.jpg", f"{name}/{frame}", name, **conditions)
         for frame in range(1, int(boxes[:, 0].max()) + 1)
     ]
-    for frame, box in zip(boxes[:, 0].astype(int).tolist(), boxes[:, 2:].tolist(), strict=True):
-        add_box(records[frame - 1], box, 0)
+    is_tracked = truth.name.endswith(_TRACKS)
+    for (frame, id_), box in zip(boxes[:, :2].astype(int).tolist(), boxes[:, 2:].tolist(), strict=True):
+        add_box(records[frame - 1], box, 0, track_id=id_ if is_tracked else None)
     if (ignored := truth.with_name(f"{name}_gt_ignore.txt")).is_file():
         for frame, _, *box in read_rows(ignored, _BOX_COLUMNS).tolist():
             if 1 <= frame <= len(records):

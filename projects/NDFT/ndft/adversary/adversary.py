@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ndft.adversary.heads import NuisanceHead, pyramid_pool
 from ndft.adversary.memory import Recent, balanced_accuracy, tally
 from ndft.adversary.objectives import OBJECTIVES, entropy
-from vantage.engine.config import choose
+from vantage.errors import choose
 
 
 class Adversary(nn.Module):

@@ -29,17 +29,19 @@ class GridPooler(nn.Module):
 
     def forward(self, features: list[Tensor], boxes: list[Boxes]) -> Tensor:
         """From (N, C, H, W) maps and N lists of boxes to (boxes in all, C, resolution, resolution)."""
-        padded = pad_sequence([one.tensor for one in boxes], batch_first=True)[:, :, None]  # (N, R, 1, 4)
-        ticks = ((torch.arange(self.resolution, device=padded.device) + 0.5) / self.resolution - 0.5) * self.context
-        offsets = torch.cartesian_prod(ticks, ticks).flip(1)  # (x, y), row by row
-        low, high = padded.chunk(2, dim=3)
+        tensors = [one.tensor for one in boxes]
+        padded = (tensors[0][None] if len(boxes) == 1 else pad_sequence(tensors, batch_first=True))[:, :, None]
+        ticks = [((tick + 0.5) / self.resolution - 0.5) * self.context for tick in range(self.resolution)]
+        offsets = torch.tensor([(x, y) for y in ticks for x in ticks], device=padded.device)
+        low, high = padded[..., :2], padded[..., 2:]
         points = (low + high) / 2 + (high - low) * offsets  # (N, R, resolution², 2), in pixels
         pooled = padded.new_zeros(())
         for level, stride in zip(features, self.strides, strict=True):
-            extent = points.new_tensor([level.shape[3], level.shape[2]]) * stride
-            pooled = pooled + F.grid_sample(level, 2 * points / extent - 1, align_corners=False)
-        rows = [image[: len(one)] for image, one in zip(pooled.transpose(1, 2), boxes, strict=True)]
-        return torch.cat(rows).unflatten(2, (self.resolution, self.resolution))
+            # Sizes stay out of tensors' constructors, where an export would freeze them.
+            grid = torch.stack([points[..., 0] / level.shape[3], points[..., 1] / level.shape[2]], dim=3)
+            pooled = pooled + F.grid_sample(level, grid * (2 / stride) - 1, align_corners=False)
+        rows = [pooled[index, :, : one.shape[0]].transpose(0, 1) for index, one in enumerate(tensors)]
+        return torch.cat(rows).reshape(-1, features[0].shape[1], self.resolution, self.resolution)
 
 
 class JointScores(FastRCNNOutputLayers):

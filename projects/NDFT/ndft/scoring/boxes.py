@@ -107,3 +107,9 @@ def overlap(a: Floats, b: Floats, of_first: bool = False) -> Floats:
     shared, area = width * height, a[:, 2] * a[:, 3]
     whole = area if of_first else area + b[:, 2] * b[:, 3] - shared
     return np.divide(shared, whole, out=np.zeros_like(shared), where=shared > 0)
+
+
+def strictly_inside(box: Floats, region: Floats) -> Flags:
+    """UAVDT's ignore rule, over the last axis."""
+    inside = (box[..., :2] > region[..., :2]) & (box[..., :2] + box[..., 2:] < region[..., :2] + region[..., 2:])
+    return inside[..., 0] & inside[..., 1]

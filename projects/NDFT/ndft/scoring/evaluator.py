@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from detectron2.config import CfgNode
 from detectron2.data import MetadataCatalog
 from detectron2.evaluation import COCOEvaluator
 from detectron2.utils import comm
 
 from ndft.scoring.boxes import BoxTable
-from ndft.scoring.protocols import PROTOCOLS, Protocol
-from ndft.scoring.results import DETECTIONS, instance_rows, write_coco_results
+from ndft.scoring.protocols import MAX_DETECTIONS, PROTOCOLS, Protocol, coco
+from ndft.scoring.results import DETECTIONS, instance_rows, writing_coco_results
 from ndft.scoring.submissions import SUBMISSIONS
-from ndft.scoring.summary import score
-from vantage.data.catalog import category_ids, load_records
+from ndft.scoring.summary import Scored, score
+from vantage.data.catalog import category_ids, dataset_nuisances, load_records
+from vantage.data.names import short_names
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance
+from vantage.errors import choose
 
 
 class ConditionEvaluator(COCOEvaluator):
@@ -26,7 +29,12 @@ class ConditionEvaluator(COCOEvaluator):
     Args:
         nuisances, protocol: by default, the dataset's own.
         output_dir: where to write the detections, as COCO results and in the benchmark's own format.
+
+    Attributes:
+        scored: on the main rank, what the last `evaluate` reduced its results from.
     """
+
+    scored: Scored
 
     def __init__(
         self,
@@ -37,12 +45,20 @@ class ConditionEvaluator(COCOEvaluator):
     ) -> None:
         metadata = MetadataCatalog.get(dataset_name)
         self.records = load_records(dataset_name)
-        self._classes, self._ids = metadata.thing_classes, category_ids(dataset_name)
+        self._classes, self.category_ids = metadata.thing_classes, category_ids(dataset_name)
         self._nuisances = metadata.get("nuisances", DEFAULT_NUISANCES) if nuisances is None else nuisances
         self._protocol = protocol or PROTOCOLS[metadata.get("protocol", "coco")]
         self._layout, self._output_dir = metadata.get("layout"), output_dir
         self._frames = {record["image_id"]: frame for frame, record in enumerate(self.records)}
         self.reset()
+
+    @classmethod
+    def configured(cls, cfg: CfgNode, dataset_name: str, output_dir: Path | None = None) -> Self:
+        """With the config's NUISANCES and TEST.PROTOCOL."""
+        return cls(dataset_name, dataset_nuisances(cfg, dataset_name), pick_protocol(cfg, dataset_name), output_dir)
+
+    def score(self, detections: BoxTable) -> Scored:
+        return score(self.records, detections, self._classes, self._nuisances, self._protocol)
 
     def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
         for given, output in zip(inputs, outputs, strict=True):
@@ -52,9 +68,22 @@ class ConditionEvaluator(COCOEvaluator):
         by_rank = comm.gather(self._predictions)
         if not comm.is_main_process():
             return {}
-        detections = BoxTable.concatenate([rows for predictions in by_rank for rows in predictions])
+        frames = [rows for predictions in by_rank for rows in predictions if len(rows)]
+        detections = BoxTable.concatenate(frames)
         if self._output_dir:
-            write_coco_results(Path(self._output_dir) / DETECTIONS, self.records, detections, self._ids)
+            names = short_names([record["file_name"] for record in self.records])
+            with writing_coco_results(Path(self._output_dir) / DETECTIONS, self.category_ids) as add:
+                for rows in frames:
+                    add(
+                        {"image_id": self.records[frame := int(rows[0, 0])]["image_id"], "file_name": names[frame]},
+                        rows,
+                    )
             if submission := SUBMISSIONS.get(self._layout):
-                submission.write(Path(self._output_dir) / "submission", self.records, detections, self._ids)
-        return score(self.records, detections, self._classes, self._nuisances, self._protocol)
+                submission.write(Path(self._output_dir) / "submission", self.records, detections, self.category_ids)
+        self.scored = self.score(detections)
+        return self.scored.results()
+
+
+def pick_protocol(cfg: CfgNode, dataset_name: str) -> Protocol:
+    name = cfg.TEST.PROTOCOL or MetadataCatalog.get(dataset_name).get("protocol", "coco")
+    return choose("TEST.PROTOCOL", name, PROTOCOLS | {"coco": coco(max(cfg.TEST.DETECTIONS_PER_IMAGE, MAX_DETECTIONS))})

@@ -31,7 +31,7 @@ def score_files(
         nuisances: as the config's NUISANCES.
     """
     warnings: list[str] = []
-    dataset = open_dataset(root, classes, warn=warnings.append)
+    dataset = open_dataset(root, classes, for_tracking=protocol == "mot", warn=warnings.append)
     preferred = (dataset.official.split if dataset.official else "val", "val", "test", *dataset.splits)
     splits = (
         [dataset.require(split)] if split else [name for name in dict.fromkeys(preferred) if name in dataset.splits]
@@ -40,6 +40,8 @@ def score_files(
         raise InputError(f"{results} does not exist.")
     if not any(dataset.records(name) for name in splits):
         raise InputError(f"{dataset.root} has no annotated images.")
+    if protocol == "mot":
+        return _score_tracks(dataset, splits, results, nuisances or {}, warnings)
     candidates = (results, results / DETECTIONS, results / "inference" / DETECTIONS)
     if document := next((path for path in candidates if path.is_file() and path.suffix.lower() != ".txt"), None):
         split, detections = _read_json(dataset, splits, document, warnings)
@@ -50,7 +52,23 @@ def score_files(
     warnings += filter(None, [dataset.incomplete(split)])
     fitted = dataset.fitted_nuisances(nuisances or {}, split)
     scores = score(dataset.records(split), detections, dataset.classes, fitted, PROTOCOLS[protocol or dataset.protocol])
-    return scores | {"split": split, "warnings": warnings}
+    return scores.results() | {"split": split, "warnings": warnings}
+
+
+def _score_tracks(
+    dataset: Dataset, splits: list[str], results: Path, nuisances: Mapping[str, Any], warnings: list[str]
+) -> dict[str, Any]:
+    from ndft.scoring import mot  # its library is slow to import
+
+    paths = mot.find_results(results)
+    for split in splits:
+        records = dataset.records(split)
+        if any(name.casefold() in paths for name in mot.sequences(records)):
+            warnings += filter(None, [dataset.incomplete(split)])
+            scores = mot.score_tracks(records, paths, dataset.fitted_nuisances(nuisances, split), warnings.append)
+            return scores | {"split": split, "warnings": warnings}
+    example = next(iter(mot.sequences(dataset.records(splits[0]))), "NAME")
+    raise InputError(f"{results} has no file for {' or '.join(splits)}, such as {example}.txt.")
 
 
 def _read_json(dataset: Dataset, splits: list[str], path: Path, warnings: list[str]) -> tuple[str, BoxTable]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ndft.scoring.boxes import BoxTable, Flags, Floats, Ints, Truth, pairs, ranks, spans
+from ndft.scoring.boxes import BoxTable, Flags, Floats, Ints, Truth, pairs, ranks, spans, strictly_inside
 
 MAX_DETECTIONS = 500
+METRICS = {"AP": None, "AP50": 0.5, "AP70": 0.7, "AP75": 0.75}
 _TEN_THRESHOLDS = tuple(np.linspace(0.5, 0.95, 10).tolist())  # spelt as in pycocotools, to the last bit
 
 
@@ -20,13 +21,19 @@ class Protocol:
         integrate: the area under a curve, from the recall and the precision envelope at each true
             positive.
         weights_by_images: the mean weights each class by the images that hold it, instead of equally.
+        headline: the metric that the benchmark publishes.
     """
 
     name: str
     select: Callable[[Truth, BoxTable], tuple[Truth, BoxTable]]
     integrate: Callable[[Floats, Floats], float]
     weights_by_images: bool = False
+    headline: str = "AP"
     thresholds: tuple[float, ...] = _TEN_THRESHOLDS
+
+    def levels(self, metric: str) -> list[int]:
+        """Which thresholds the metric is a mean over."""
+        return [index for index, iou in enumerate(self.thresholds) if METRICS[metric] in (None, round(iou, 2))]
 
 
 def _at_101_recalls(recall: Floats, envelope: Floats) -> float:
@@ -54,9 +61,7 @@ def coco(cap: int = MAX_DETECTIONS) -> Protocol:
 def _select_uavdt(truth: Truth, detections: BoxTable) -> tuple[Truth, BoxTable]:
     dropped = np.zeros(len(detections), bool)
     for rows, regions in pairs(detections.frame, truth.regions.frame):
-        box, region = detections.xywh[rows], truth.regions.xywh[regions]
-        inside = (box[:, :2] > region[:, :2]) & (box[:, :2] + box[:, 2:] < region[:, :2] + region[:, 2:])
-        dropped[rows[inside.all(axis=1)]] = True
+        dropped[rows[strictly_inside(detections.xywh[rows], truth.regions.xywh[regions])]] = True
     return replace(truth, regions=BoxTable.from_rows([])), detections[~dropped]
 
 
@@ -94,7 +99,7 @@ PROTOCOLS = {
     protocol.name: protocol
     for protocol in (
         coco(),
-        Protocol("uavdt", _select_uavdt, _whole_envelope),
+        Protocol("uavdt", _select_uavdt, _whole_envelope, headline="AP70"),
         Protocol("visdrone", _select_visdrone, _whole_envelope, weights_by_images=True),
     )
 }

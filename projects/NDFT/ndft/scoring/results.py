@@ -1,10 +1,12 @@
 """Detections as COCO results JSON."""
 
 import array
+import itertools
 import json
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,9 +15,9 @@ import numpy as np
 
 from ndft.scoring.boxes import BoxTable, Floats
 from vantage.data.dataset import Record
-from vantage.data.names import FrameIndex, short_names
+from vantage.data.names import FrameIndex
 from vantage.errors import InputError, abridge
-from vantage.files import read_json, replacing
+from vantage.files import appending, read_json
 
 if TYPE_CHECKING:
     from detectron2.structures import Instances
@@ -32,18 +34,22 @@ def instance_rows(frame: int, instances: "Instances") -> Floats:
     return np.column_stack([np.full(len(found), frame), found.pred_classes.numpy(), boxes.round(2), scores])
 
 
-def write_coco_results(
-    path: Path, records: Sequence[Record], detections: BoxTable, category_ids: Sequence[int]
-) -> None:
-    columns = (detections.frame, detections.label, detections.xywh, detections.score)
-    names = short_names([record["file_name"] for record in records])
-    with replacing(path) as file:
-        file.write(b"[")
-        for index, (frame, label, box, score) in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
-            entry = {"image_id": records[frame]["image_id"], "file_name": names[frame]}
-            entry |= {"category_id": category_ids[label], "bbox": box, "score": score}
-            file.write(f"{',' if index else ''}\n{json.dumps(entry)}".encode())
-        file.write(b"\n]\n")
+@contextmanager
+def writing_coco_results(path: Path, category_ids: Sequence[int]) -> Iterator[Callable[[dict[str, Any], Floats], None]]:
+    """Yields a function that adds one frame's `instance_rows`, each with the keys that name the frame."""
+
+    def add(keys: dict[str, Any], rows: Floats) -> None:
+        for _, label, *box, score in rows.tolist():
+            entry = keys | {"category_id": category_ids[int(label)], "bbox": box, "score": score}
+            file.write(next(separators) + json.dumps(entry))
+
+    separators = itertools.chain(["\n"], itertools.repeat(",\n"))
+    with appending(path) as file:
+        file.write("[")
+        try:
+            yield add
+        finally:
+            file.write("\n]\n")
 
 
 class CocoResults:

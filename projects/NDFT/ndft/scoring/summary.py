@@ -1,19 +1,38 @@
 """Scores overall and for each class of each nuisance, in the shape of the paper's Table 4."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ndft.scoring.boxes import BoxTable, Floats, Ints, Truth
-from ndft.scoring.protocols import Protocol
+from ndft.scoring.protocols import METRICS, Protocol
 from ndft.scoring.table import MatchTable, match
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance
-from vantage.terminal import print_table
+from vantage.data.subsets import Subset, by_condition, nest
+from vantage.terminal import figure, print_table
 
-_THRESHOLDS = {"AP50": 0.5, "AP70": 0.7, "AP75": 0.75}
-_COLUMNS = ("AP", "AP50", "AP70")
+COLUMNS = ("AP", "AP50", "AP70")
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One model's detections on one split. The last subset is all of it."""
+
+    records: Sequence[Record]
+    classes: Sequence[str]
+    table: MatchTable
+    subsets: list[Subset]
+
+    @property
+    def overall(self) -> Subset:
+        return self.subsets[-1]
+
+    def results(self) -> dict[str, Any]:
+        """Percentages, or None where there is nothing to find."""
+        return {"protocol": self.table.protocol.name} | nest(self.subsets)
 
 
 def score(
@@ -22,20 +41,11 @@ def score(
     classes: Sequence[str],
     nuisances: Sequence[Nuisance],
     protocol: Protocol,
-) -> dict[str, Any]:
-    """Percentages, or None where there is nothing to find. A nuisance that no frame has is left out."""
+) -> Scored:
     table = match(Truth.from_records(records, len(classes)), detections, protocol)
-    frames, conditions = [record["conditions"] for record in records], {}
-    for nuisance in nuisances:
-        nuisance = nuisance.fit(frames).including(frames)
-        members = np.zeros((len(nuisance.classes), len(records)), np.int64)
-        for index, frame in enumerate(frames):
-            members[nuisance.members(frame), index] = 1
-        if members.any():
-            subsets = zip(nuisance.classes, members, strict=True)
-            conditions[nuisance.name] = {name: reduce(table, chosen, classes) for name, chosen in subsets}
-    overall = reduce(table, np.ones(len(records), np.int64), classes)
-    return {"protocol": protocol.name, "overall": overall, "conditions": conditions}
+    return Scored(
+        records, classes, table, by_condition(records, nuisances, lambda chosen: reduce(table, chosen, classes))
+    )
 
 
 def reduce(table: MatchTable, frame_weights: Ints, classes: Sequence[str]) -> dict[str, Any]:
@@ -58,8 +68,7 @@ def reduce(table: MatchTable, frame_weights: Ints, classes: Sequence[str]) -> di
 
 def print_scores(title: str, results: dict[str, Any]) -> None:
     def row(name: str, scores: dict[str, Any]) -> list[str]:
-        figures = ("-" if scores[key] is None else f"{scores[key]:.1f}" for key in _COLUMNS)
-        return [name, *figures, str(scores.get("images", "")), str(scores["boxes"])]
+        return [name, *(figure(scores[key]) for key in COLUMNS), str(scores.get("images", "")), str(scores["boxes"])]
 
     sections = [
         [row(f"{nuisance}: {name}", scores) for name, scores in subsets.items()]
@@ -68,11 +77,8 @@ def print_scores(title: str, results: dict[str, Any]) -> None:
     sections.append([row("overall", results["overall"])])
     if len(classes := results["overall"]["classes"]) > 1:
         sections.append([row(name, scores) for name, scores in classes.items()])
-    print_table(f"{title} ({results['protocol']} protocol)", ["", *_COLUMNS, "images", "boxes"], sections)
+    print_table(f"{title} ({results['protocol']} protocol)", ["", *COLUMNS, "images", "boxes"], sections)
 
 
 def _named(areas: Floats | None, protocol: Protocol) -> dict[str, Any]:
-    if areas is None:
-        return dict.fromkeys(("AP", *_THRESHOLDS))
-    at = dict(zip(np.round(protocol.thresholds, 2).tolist(), areas.tolist(), strict=True))
-    return {"AP": 100 * float(areas.mean())} | {name: 100 * at[iou] for name, iou in _THRESHOLDS.items()}
+    return {name: None if areas is None else 100 * float(areas[protocol.levels(name)].mean()) for name in METRICS}

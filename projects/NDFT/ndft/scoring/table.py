@@ -1,5 +1,6 @@
 """Match detections to ground truth, once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,25 +19,43 @@ class MatchTable:
         detections: those that the protocol scores, by class and then by falling score.
         outcomes: (thresholds, detections), each HIT, FALSE_ALARM or EXCUSED.
         objects: (frames, classes), how many there are to find.
+        targets: those objects.
+        found_with: for each, the score of the detection that hits it at the first threshold, or -inf.
     """
 
     protocol: Protocol
     detections: BoxTable
     outcomes: NDArray[np.int8]
     objects: Ints
+    targets: BoxTable
+    found_with: Floats
 
-    def curves(self, label: int, frame_weights: Ints) -> list[tuple[Floats, Floats]]:
+    def best_threshold(self) -> float:
+        """The lowest score to keep for the best F1, at the first IoU threshold."""
+        order = np.argsort(-self.detections.score, kind="stable")
+        scores, outcomes = self.detections.score[order], self.outcomes[0, order]
+        f1 = (outcomes == HIT).cumsum() / np.maximum((outcomes != EXCUSED).cumsum() + len(self.targets), 1)
+        return float(scores[(f1 * (np.diff(scores, append=-np.inf) < 0)).argmax()]) if len(scores) else 1.0
+
+    def found(self, threshold: float) -> Flags:
+        return self.found_with >= threshold
+
+    def false_alarms(self, threshold: float) -> BoxTable:
+        return self.detections[(self.outcomes[0] == FALSE_ALARM) & (self.detections.score >= threshold)]
+
+    def curves(self, label: int, frame_weights: Ints, levels: Sequence[int] = ()) -> list[tuple[Floats, Floats]]:
         """At each threshold, the recall and the precision envelope at each of a class's hits.
 
         Args:
             frame_weights: how many times each frame counts: 0 or 1 for a subset, more in a resample.
+            levels: only these thresholds.
         """
         first, last = np.searchsorted(self.detections.label, [label, label + 1])
         rows = np.repeat(np.arange(first, last), frame_weights[self.detections.frame[first:last]])
         total = frame_weights @ self.objects[:, label]
         curves = []
-        for outcomes in self.outcomes:
-            outcomes = outcomes[rows]
+        for level in levels or range(len(self.outcomes)):
+            outcomes = self.outcomes[level][rows]
             places = np.flatnonzero(outcomes[outcomes != EXCUSED]) + 1
             hits = np.arange(1, len(places) + 1)
             curves.append((hits / total, np.maximum.accumulate((hits / places)[::-1])[::-1]))
@@ -60,14 +79,17 @@ def match(truth: Truth, detections: BoxTable, protocol: Protocol) -> MatchTable:
         for rows, others in pairs(keys, crowd_keys):
             np.maximum.at(cover, rows, overlap(detections.xywh[rows], crowds.xywh[others], of_first=True))
     outcomes = np.where(cover >= thresholds, np.int8(EXCUSED), np.int8(FALSE_ALARM))
-    outcomes[_greedy_hits(detections, cell(detections), truth.objects, cell(truth.objects), thresholds)] = HIT
+    hits, found_with = _greedy_hits(detections, cell(detections), truth.objects, cell(truth.objects), thresholds)
+    outcomes[hits] = HIT
 
     objects = np.bincount(cell(truth.objects), minlength=truth.frames * truth.classes).reshape(-1, truth.classes)
     order = np.lexsort((-detections.score, detections.label))
-    return MatchTable(protocol, detections[order], outcomes.take(order, axis=1), objects)
+    return MatchTable(protocol, detections[order], outcomes.take(order, axis=1), objects, truth.objects, found_with)
 
 
-def _greedy_hits(detections: BoxTable, cells: Ints, objects: BoxTable, object_cells: Ints, thresholds: Floats) -> Flags:
+def _greedy_hits(
+    detections: BoxTable, cells: Ints, objects: BoxTable, object_cells: Ints, thresholds: Floats
+) -> tuple[Flags, Floats]:
     """In order of score, each detection takes the free object of its cell that it overlaps most.
 
     A cell is a frame and a class. Cells do not interact, so round k settles the k-th contender of
@@ -85,9 +107,11 @@ def _greedy_hits(detections: BoxTable, cells: Ints, objects: BoxTable, object_ce
     order = np.lexsort((-others, -iou, rows, rounds))  # of two equal overlaps pycocotools takes the later object
     hits = np.zeros((len(thresholds), len(detections)), bool)
     taken = np.zeros((len(thresholds), len(objects)), bool)
+    found_with = np.full(len(objects), -np.inf)
     for chosen in np.split(order, np.flatnonzero(np.diff(rounds[order])) + 1):
         level, free = np.nonzero((iou[chosen] >= thresholds) & ~taken[:, others[chosen]])
         first = ranks(level * len(detections) + rows[chosen[free]]) == 0
         level, won = level[first], chosen[free[first]]
         hits[level, rows[won]] = taken[level, others[won]] = True
-    return hits
+        found_with[others[won[level == 0]]] = detections.score[rows[won[level == 0]]]
+    return hits, found_with

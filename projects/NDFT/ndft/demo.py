@@ -1,0 +1,43 @@
+"""From nothing to two compared detectors, on a rendered town: the work of `ndft demo`."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from ndft.compare import Comparison, compare
+from ndft.predict import predict
+from ndft.project import NDFT, load_predictor
+from ndft.reports.comparison import write_comparison
+from vantage.engine.arguments import Job
+from vantage.engine.demo import render_town, train_side_by_side
+from vantage.footage.arguments import Footage
+from vantage.media.images import find_images
+from vantage.synthetic.plan import Plan
+
+logger = logging.getLogger(__name__)
+
+PLAN = Plan(towns=4, frames=3)
+_DRAWN = 9
+
+
+def run_demo(output: Path, opts: Sequence[str] = (), plan: Plan = PLAN) -> Comparison:
+    """Fills `output` with town/, warmup/, baseline/, ndft/, drawn/ and comparison.html.
+
+    Args:
+        opts: config keys and values for every run.
+    """
+    town = render_town(output, plan)
+
+    def job(preset: str, name: str, *own: str) -> Job:
+        return Job(preset, str(town), "test", resume=True, opts=[*opts, *own, "OUTPUT_DIR", str(output / name)])
+
+    logger.info("Warming up one detector")
+    train_side_by_side(NDFT(), [job("demo-warmup", "warmup", "DATASETS.TEST", "()")])
+    logger.info("Going on from it as a baseline and as NDFT, side by side on the same batches")
+    start = "MODEL.WEIGHTS", str(output / "warmup")
+    train_side_by_side(NDFT(), [job("demo", "baseline", *start, "NDFT.GAMMA", "{}"), job("demo", "ndft", *start)])
+    comparison = compare([str(output / name) for name in ("baseline", "ndft")])
+    write_comparison(output / "comparison.html", comparison)
+    frames = find_images(town / "images" / "test")
+    predict(load_predictor(output / "ndft"), Footage(frames[:: plan.frames][:_DRAWN], output / "drawn"))
+    return comparison

@@ -1,0 +1,69 @@
+"""A detector as one ONNX file: the work of `ndft export`."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import torch
+from detectron2.structures import ImageList, pairwise_iou
+from torch import Tensor, nn
+
+from ndft.predictor import OnnxPredictor, Predictor, TorchPredictor, at_model_scale, graph_inputs
+from ndft.project import load_predictor
+from vantage.errors import InputError
+from vantage.export.runtime import OnnxModel
+from vantage.export.samples import sample_images
+from vantage.export.writing import Graph, preprocessing_of, write_export
+from vantage.media.images import Pixels
+
+_SURE = 0.4
+
+
+class _Network(nn.Module):
+    """From a normalised, padded image and its (height, width) before padding, to boxes, scores and classes."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.backbone, self.rpn, self.heads = map(model.get_submodule, ("backbone", "proposal_generator", "roi_heads"))
+
+    def forward(self, image: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        images, features = ImageList(image, [size]), self.backbone(image)
+        (found,), _ = self.heads(images, features, self.rpn(images, features)[0])
+        return found.pred_boxes.tensor, found.scores, found.pred_classes
+
+
+def export(model: str | Path, output: Path, int8: bool = False, images: Path | None = None) -> float:
+    """Returns the share of PyTorch's boxes that the file repeats. `images` replace the training set's as samples."""
+    predictor = load_predictor(model, "cpu")
+    if not isinstance(predictor, TorchPredictor):
+        raise InputError(f"{model} is an export already. Export the run or its checkpoint.")
+    cfg = predictor.cfg
+    preprocessing = preprocessing_of(cfg, predictor.model)
+    sizes = {"shorter_side": cfg.INPUT.MIN_SIZE_TEST, "longer_side_at_most": cfg.INPUT.MAX_SIZE_TEST}
+    graph = Graph(
+        _Network(predictor.model.to(memory_format=torch.contiguous_format)),  # type: ignore[call-overload]
+        preprocessing,
+        partial(graph_inputs, preprocessing),
+        {name: {0: "objects"} for name in ("boxes", "scores", "labels")},
+        {"scale": cfg.INPUT.SCALE} if cfg.INPUT.SCALE else sizes,
+        partial(_agreement, predictor),
+    )
+    samples = [at_model_scale(cfg, image)[:1024, :1344] for image in sample_images(cfg, images, int8)]
+    return write_export(output, cfg, graph, samples, int8)
+
+
+def _agreement(original: Predictor, model: OnnxModel, images: Sequence[Pixels], loosely: bool) -> float:
+    """Of either's boxes, the share that the other has too. Loosely, only the surer ones count, and may have moved."""
+    exported, matched = OnnxPredictor(original.cfg, model), []
+    least_iou, score_gap = (0.6, 0.2) if loosely else (0.99, 1e-3)
+    for image in images:
+        pair = original.detect(image), exported.detect(image)
+        for ours, theirs in (pair, pair[::-1]):
+            ours = ours[ours.scores >= _SURE] if loosely else ours
+            close = (pairwise_iou(ours.pred_boxes, theirs.pred_boxes) >= least_iou) & (
+                (ours.scores[:, None] - theirs.scores).abs() <= score_gap
+            )
+            matched += (close & (ours.pred_classes[:, None] == theirs.pred_classes)).any(dim=1).tolist()
+    if not matched:
+        raise InputError("The model finds nothing in the sample images, so nothing can be checked. Add --images DIR.")
+    return sum(matched) / len(matched)

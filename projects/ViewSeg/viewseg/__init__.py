@@ -1,0 +1,1 @@
+"""ViewSeg: street labels in, a segmenter for every pose out (Venkatesh, Fung and Singh)."""

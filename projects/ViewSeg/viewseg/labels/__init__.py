@@ -1,0 +1,1 @@
+"""From a few labelled frames to labels for the rest."""

@@ -1,0 +1,117 @@
+"""From an image to its label map. Evaluation, self-training and `viewseg predict` all go through this interface."""
+
+import math
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from detectron2.config import CfgNode
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from vantage.data.classes import match_classes
+from vantage.data.nuisances import Conditions
+from vantage.engine.inputs import to_tensor
+from vantage.export.runtime import OnnxModel, Preprocessing
+from vantage.media.images import Pixels, as_pixels, rescale
+from vantage.media.masks import UNLABELLED, Mask
+from vantage.media.tiles import tiles
+from viewseg.theta import Theta
+
+VOID = "void"
+_OVERLAP_PX = 128
+_LEAST_TILE_PX = 768
+
+
+class Segmenter(ABC):
+    """A back end implements `logits`.
+
+    Attributes:
+        classes: the names that a mask's values index.
+        scale: frames are resized by this before the model sees them.
+        tile_px: a resized frame with a longer side than this is cut into tiles.
+    """
+
+    classes: Sequence[str]
+    theta = Theta()
+    scale = 1.0
+    tile_px = 2048
+
+    @abstractmethod
+    def logits(self, image: Pixels, theta: float) -> Tensor:
+        """From (H, W, 3) RGB at the model's scale to (classes, H, W)."""
+
+    @property
+    def distinct_classes(self) -> list[str]:
+        """Someone else's model may have outputs that stand for no class."""
+        return [name for name in dict.fromkeys(self.classes) if name != VOID]
+
+    def labels_among(self, classes: Sequence[str]) -> Mask:
+        """A table from this model's labels to those of the same names; the rest become unlabelled."""
+        return np.array(
+            [UNLABELLED if i < 0 else i for i in match_classes(self.classes, classes, "the data")], np.uint8
+        )
+
+    def probabilities(self, image: Pixels, conditions: Conditions) -> NDArray[np.float32]:
+        """(classes, H, W) of an image that is at the model's scale."""
+        return self.logits(image, self.theta.of(conditions)).softmax(dim=0).cpu().numpy()
+
+    def __call__(self, image: str | Path | Pixels, conditions: Conditions | None = None) -> Mask:
+        """The (H, W) label map of a file or an RGB array. `conditions` may hold θ, such as {"pitch_deg": -60}."""
+        image = as_pixels(image)
+        scaled, theta = rescale(image, self.scale), self.theta.of(conditions or {})
+        mask, factors = (
+            np.empty(image.shape[:2], np.uint8),
+            np.tile(np.divide(image.shape[1::-1], scaled.shape[1::-1]), 2),
+        )
+        for tile in tiles(scaled.shape[1::-1], self.tile_px, _OVERLAP_PX):
+            logits = self.logits(tile.cut(scaled), theta)
+            (left, top, right, bottom), (x0, y0, x1, y1) = (np.multiply([tile.box, tile.core], factors) + 0.5).astype(
+                int
+            )
+            if logits.shape[1:] != (bottom - top, right - left):
+                logits = F.interpolate(logits[None], (bottom - top, right - left), mode="bilinear")[0]
+            mask[y0:y1, x0:x1] = logits.max(dim=0).indices[y0 - top : y1 - top, x0 - left : x1 - left].cpu().numpy()
+        return mask
+
+
+class _Configured(Segmenter):
+    def __init__(self, cfg: CfgNode) -> None:
+        self.cfg, self.classes = cfg, cfg.MODEL.CLASS_NAMES
+        self.theta, self.scale = Theta.from_config(cfg), cfg.INPUT.SCALE or 1.0
+        if not cfg.TEST.TILING:
+            self.tile_px = sys.maxsize
+        elif cfg.INPUT.FRAME_SIZE:
+            self.tile_px = max(round(1.5 * max(cfg.INPUT.FRAME_SIZE) * self.scale), _LEAST_TILE_PX)
+
+
+class TorchSegmenter(_Configured):
+    def __init__(self, cfg: CfgNode, model: nn.Module) -> None:
+        super().__init__(cfg)
+        self.model = model
+
+    @torch.no_grad()
+    def logits(self, image: Pixels, theta: float) -> Tensor:
+        return self.model.eval()([{"image": to_tensor(image, self.cfg.INPUT.FORMAT), "theta": theta}])[0]["sem_seg"]
+
+
+class OnnxSegmenter(_Configured):
+    def __init__(self, cfg: CfgNode, model: OnnxModel) -> None:
+        super().__init__(cfg)
+        self.model, self._preprocessing = model, model.preprocessing
+
+    def logits(self, image: Pixels, theta: float) -> Tensor:
+        (logits,) = self.model(graph_inputs(self._preprocessing, image, theta))
+        return torch.from_numpy(logits)[0, :, : image.shape[0], : image.shape[1]]
+
+
+def graph_inputs(preprocessing: Preprocessing, image: Pixels, theta: float = math.nan) -> dict[str, np.ndarray]:
+    return {"image": preprocessing(image), "theta": np.array([theta], np.float32)}
+
+
+def segmenter_for(cfg: CfgNode, model: nn.Module | OnnxModel) -> Segmenter:
+    return OnnxSegmenter(cfg, model) if isinstance(model, OnnxModel) else TorchSegmenter(cfg, model)

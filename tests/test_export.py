@@ -1,0 +1,120 @@
+"""`ndft export` and `viewseg export`."""
+
+import json
+import runpy
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from toys import NARROW_RESNET, TINY_PAPER, make_climbs, options
+
+from ndft import export
+from ndft.cli import main as ndft
+from ndft.project import load_predictor
+from viewseg.cli import main as viewseg
+from viewseg.project import load_segmenter
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def overall(path):
+    return json.loads(Path(path, "results.json").read_text())["overall"]
+
+
+@pytest.fixture(scope="module")
+def exported(trained, tmp_path_factory):
+    path = tmp_path_factory.mktemp("export") / "model.onnx"
+    assert ndft(["export", str(trained[1]), "--output", str(path)]) == 0
+    return path
+
+
+def test_an_export_scores_as_its_model_and_carries_no_path(trained, exported):
+    data, run = trained
+    assert ndft(["eval", str(exported), "--dataset", str(data), "OUTPUT_DIR", "scored"]) == 0
+    assert overall("scored")["AP"] == pytest.approx(overall(run)["AP"], abs=0.1)
+    assert ndft(["predict", str(exported), str(data / "val/val_0.png"), "--output", "out"]) == 0
+    content = exported.read_bytes()
+    assert str(data.parent).encode() not in content and str(ROOT).encode() not in content
+
+
+def test_the_example_runs_an_export_with_onnx_runtime_alone(trained, exported):
+    image = trained[0] / "val/val_0.png"
+    boxes, scores, names = runpy.run_path(ROOT / "examples/onnx_runtime.py")["detect"](exported, image)
+    predictor = load_predictor(trained[1])
+    expected = predictor(image)[:2]
+    assert np.allclose(boxes[:2], expected.pred_boxes.tensor, atol=0.01) and np.allclose(
+        scores[:2], expected.scores, atol=1e-4
+    )
+    assert names[:2] == [predictor.classes[label] for label in expected.pred_classes]
+
+
+def test_an_image_with_nothing_in_it_gives_no_boxes(exported):
+    found = load_predictor(exported)(np.full((33, 41, 3), 90, np.uint8))
+    assert len(found[found.scores > 0.5]) == 0
+
+
+def test_int8_has_integer_weights_and_nearly_the_same_score(trained):
+    data, run = trained
+    assert ndft(["export", str(run), "--output", "small.onnx", "--int8", "--images", str(data / "train")]) == 0
+    assert any(
+        one.data_type == onnx.TensorProto.INT8 and len(one.dims) == 4
+        for one in onnx.load("small.onnx").graph.initializer
+    )
+    assert ndft(["eval", "small.onnx", "--dataset", str(data), "OUTPUT_DIR", "scored"]) == 0
+    assert overall("scored")["AP50"] == pytest.approx(overall(run)["AP50"], abs=3)
+
+
+def test_an_export_that_holds_a_size_fails_its_check_and_replaces_nothing(trained, monkeypatch, capsys):
+    forward = export._Network.forward
+
+    def frozen(self, image, size):
+        boxes, *rest = forward(self, image, size)
+        return boxes * (size[0] / 64), *rest  # right only at the size of the trace
+
+    monkeypatch.setattr(export._Network, "forward", frozen)
+    Path("model.onnx").write_text("the last one")
+    assert ndft(["export", str(trained[1]), "--output", "model.onnx"]) == 1
+    assert "repeats only" in capsys.readouterr().err and Path("model.onnx").read_text() == "the last one"
+
+
+def test_what_is_not_a_current_export_is_refused(trained, exported, capsys):
+    Path("junk.onnx").write_text("junk")
+    model = onnx.load(exported)
+    next(entry for entry in model.metadata_props if entry.key == "vantage_format_version").value = "99"
+    onnx.save(model, "future.onnx")
+    for command, message in (
+        (["predict", "junk.onnx", ".", "--output", "out"], "not an ONNX model"),
+        (["predict", "future.onnx", ".", "--output", "out"], "Upgrade Vantage"),
+        (["export", str(exported), "--output", "again.onnx"], "an export already"),
+        (["export", str(trained[1]), "--output", "model.pth"], "must end in .onnx"),
+    ):
+        assert ndft(command) == 2
+        assert message in capsys.readouterr().err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", ["baseline", "FPN-baseline"])
+def test_the_papers_detectors_export(coco, preset):
+    more = options("MODEL.ROI_HEADS.SCORE_THRESH_TEST 0 DATASETS.TEST () OUTPUT_DIR run")
+    assert ndft(["train", "--config-file", preset, "--dataset", str(coco), *TINY_PAPER, *NARROW_RESNET, *more]) == 0
+    assert ndft(["export", "run", "--output", "model.onnx"]) == 0
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_a_segmenters_export_scores_as_its_model(segmenter_run, int8):
+    data, run = segmenter_run
+    assert viewseg(["export", str(run), "--output", "model.onnx", *["--int8"] * int8]) == 0
+    assert viewseg(["eval", "model.onnx", "--dataset", str(data), "OUTPUT_DIR", "scored"]) == 0
+    assert overall("scored")["mIoU"] == pytest.approx(overall(run)["mIoU"], abs=2 if int8 else 0.01)
+
+
+def test_a_segnet_exports_even_when_its_training_set_is_gone(tmp_path):
+    data = make_climbs(tmp_path / "data")
+    tiny = options("MODEL.SEGNET.WIDTH 4 SOLVER.MAX_ITER 2 DATASETS.TEST () OUTPUT_DIR run")
+    assert viewseg(["train", "--config-file", "paper", "--dataset", str(data), *tiny]) == 0
+    shutil.rmtree(data)
+    assert viewseg(["export", "run", "--output", "model.onnx", "--int8"]) == 2
+    assert viewseg(["export", "run", "--output", "model.onnx"]) == 0
+    assert load_segmenter("model.onnx")(np.zeros((45, 70, 3), np.uint8)).shape == (45, 70)

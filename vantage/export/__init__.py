@@ -1,0 +1,1 @@
+"""Models as ONNX files that carry their class names and preprocessing."""

@@ -1,0 +1,155 @@
+"""Trace a network, quantise it on request, and keep the file only if it agrees with PyTorch."""
+
+import itertools
+import json
+import logging
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from detectron2.config import CfgNode
+from numpy.typing import NDArray
+from onnxruntime import quantization
+from torch import nn
+
+from vantage.engine.config import plain
+from vantage.errors import InputError, MismatchError
+from vantage.export.runtime import FORMAT_VERSION, SUFFIX, OnnxModel, Preprocessing
+from vantage.files import replacing
+from vantage.media.images import Pixels
+
+logger = logging.getLogger(__name__)
+
+type Feed = Mapping[str, NDArray[Any]]
+
+_OPSET = 16
+_CHECKS = 8
+_PRIVATE = {"OUTPUT_DIR": "", "DATASETS.TRAIN": [], "DATASETS.TEST": [], "MODEL.WEIGHTS": ""}  # these hold paths
+
+
+@dataclass(frozen=True)
+class Graph:
+    """What a project supplies.
+
+    Attributes:
+        feed: the network's inputs, by name, for an image at the model's scale. The first is `image`.
+        outputs: by name, each one's axes of varying length.
+        about: further entries for the metadata's `preprocessing`.
+        agreement: the share of PyTorch's results on some images that an export repeats; loosely if told so.
+    """
+
+    network: nn.Module
+    preprocessing: Preprocessing
+    feed: Callable[[Pixels], Feed]
+    outputs: Mapping[str, Mapping[int, str]]
+    about: Mapping[str, Any]
+    agreement: Callable[[OnnxModel, Sequence[Pixels], bool], float]
+
+
+def preprocessing_of(cfg: CfgNode, model: Any) -> Preprocessing:
+    return Preprocessing(
+        cfg.INPUT.FORMAT, cfg.MODEL.PIXEL_MEAN, cfg.MODEL.PIXEL_STD, model.backbone.size_divisibility or 1
+    )
+
+
+def write_export(path: Path, cfg: CfgNode, graph: Graph, samples: Sequence[Pixels], int8: bool) -> float:
+    """Returns the agreement with PyTorch. `samples` are at the model's scale; with `int8` they also calibrate it."""
+    if path.suffix.lower() != SUFFIX:
+        raise InputError(f"--output is {path}, but must end in {SUFFIX}.")
+    checked = _in_several_sizes(samples)
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder) / path.name
+        _trace(draft, graph, samples[0])
+        _describe(draft, cfg, graph)
+        agreement = _require(graph.agreement(OnnxModel(draft), checked, False), 0.98, "The export")
+        if int8:
+            _quantise(draft, (graph.feed(image) for image in samples[_CHECKS:] or samples))
+            _describe(draft, cfg, graph)
+            agreement = _require(graph.agreement(OnnxModel(draft), checked, True), 0.9, "In int8 the export")
+        with replacing(path) as file:
+            file.write(draft.read_bytes())
+    return agreement
+
+
+def _in_several_sizes(images: Sequence[Pixels]) -> list[Pixels]:
+    """Whole, and cut to wide, tall and odd shapes: a trace can hold a size that it should have left free."""
+    shares = itertools.cycle([(1, 1), (0.61, 1), (1, 0.43), (0.83, 0.77)])
+    return [
+        image[: max(32, round(image.shape[0] * high)), : max(32, round(image.shape[1] * wide))]
+        for image, (high, wide) in itertools.islice(zip(itertools.cycle(images), shares), _CHECKS)
+    ]
+
+
+def _require(agreement: float, least: float, subject: str) -> float:
+    if not agreement >= least:
+        raise MismatchError(
+            f"{subject} repeats only {agreement:.1%} of PyTorch's results, and {least:.0%} is needed."
+            " Nothing was written."
+        )
+    return agreement
+
+
+def _trace(path: Path, graph: Graph, image: Pixels) -> None:
+    feed = graph.feed(image)
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")  # about constants in the trace, which the check at several sizes answers
+        torch.onnx.export(
+            graph.network.eval(),
+            tuple(map(torch.from_numpy, feed.values())),
+            path,
+            input_names=list(feed),
+            output_names=list(graph.outputs),
+            dynamic_axes={"image": {2: "height", 3: "width"}, **{k: dict(v) for k, v in graph.outputs.items()}},
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+
+
+def _describe(path: Path, cfg: CfgNode, graph: Graph) -> None:
+    config = plain(cfg)
+    for key, blank in _PRIVATE.items():
+        node, _, leaf = key.rpartition(".")
+        (config[node] if node else config)[leaf] = blank
+    config.get("VIEWSEG", {}).pop("TEACHER", None)
+    entries = {
+        "vantage_format_version": FORMAT_VERSION,
+        "classes": config["MODEL"]["CLASS_NAMES"],
+        "preprocessing": asdict(graph.preprocessing) | dict(graph.about),
+        "config": config,
+    }
+    model = onnx.load(path)
+    onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in entries.items()})
+    onnx.save(model, path)
+
+
+class _Calibration(quantization.CalibrationDataReader):
+    def __init__(self, feeds: Iterator[Feed], names: Sequence[str]) -> None:
+        self._feeds = ({name: feed[name] for name in names} for feed in feeds)
+
+    def get_next(self) -> Feed | None:
+        return next(self._feeds, None)
+
+
+def _quantise(path: Path, feeds: Iterator[Feed]) -> None:
+    """Only the backbone: most of the work is there, and the heads' outputs need their precision."""
+    graph = onnx.load(path).graph
+    nodes = [node.name for node in graph.node if "/backbone/" in node.name and node.op_type in ("Conv", "Relu", "Add")]
+    logging.disable(logging.WARNING)  # it advises steps that this graph does not need
+    try:
+        quantization.quantize_static(
+            path,
+            path,
+            _Calibration(feeds, [one.name for one in graph.input]),
+            op_types_to_quantize=["Conv", "Relu", "Add"],
+            nodes_to_quantize=nodes,
+            per_channel=True,
+            reduce_range=True,  # eight-bit weights overflow on processors without VNNI
+            activation_type=quantization.QuantType.QUInt8,
+        )
+    finally:
+        logging.disable(logging.NOTSET)

@@ -1,0 +1,54 @@
+"""Label maps as PNG files whose values are class indices, and which show in colour."""
+
+import colorsys
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from vantage.media.images import Pixels
+
+UNLABELLED = 255
+
+type Mask = NDArray[np.uint8]
+
+# Cityscapes' colours, which people who label streets know.
+_USUAL = {
+    "4682b4": ("sky",),
+    "464646": ("building",),
+    "804080": ("road",),
+    "f423e8": ("pavement", "sidewalk"),
+    "98fb98": ("terrain", "grass"),
+    "6b8e23": ("tree", "vegetation"),
+    "faaa1e": ("pole",),
+    "be9999": ("fence",),
+    "00008e": ("vehicle", "car"),
+    "dc143c": ("person", "pedestrian"),
+}
+
+
+def palette(classes: Sequence[str]) -> NDArray[np.uint8]:
+    """(256, 3): a colour for each value of a mask. Those that are no class are black."""
+    table, unused = np.zeros((256, 3), np.uint8), dict(_USUAL)
+    for index, name in enumerate(classes):
+        if usual := next((colour for colour, names in unused.items() if name.casefold() in names), None):
+            table[index] = list(bytes.fromhex(usual))
+            del unused[usual]
+        else:
+            table[index] = np.multiply(colorsys.hsv_to_rgb(index * 0.618 % 1, 0.9 - index % 3 * 0.2, 0.95), 255)
+    return table
+
+
+def overlay(image: Pixels, mask: Mask, classes: Sequence[str]) -> Pixels:
+    colours = cv2.applyColorMap(mask, palette(classes)[:, None])
+    return np.asarray(cv2.addWeighted(image, 0.5, colours, 0.5, 0), np.uint8)
+
+
+def write_mask(path: Path, mask: Mask, classes: Sequence[str]) -> None:
+    image = Image.fromarray(mask)
+    image.putpalette(palette(classes).tobytes())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image.save(path, compress_level=1)

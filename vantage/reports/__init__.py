@@ -1,0 +1,1 @@
+"""Self-contained HTML pages, and the intervals that they show."""

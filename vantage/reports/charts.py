@@ -1,0 +1,50 @@
+"""Charts as SVG pictures."""
+
+import io
+import warnings
+from collections.abc import Mapping
+
+import matplotlib
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from vantage.reports.page import Picture
+
+type Lines = Mapping[str, tuple[ArrayLike, ArrayLike]]
+
+MAX_LINES = 10  # as many as there are colours
+
+
+def line_chart(
+    caption: str,
+    lines: Lines,
+    labels: tuple[str, str],
+    *,
+    x_range: tuple[float, float] | None = None,
+    y_range: tuple[float, float] | None = None,
+    level: tuple[str, float] | None = None,
+) -> Picture:
+    """
+    Args:
+        lines: x and y by name.
+        labels: of the x and the y axis.
+        level: a named height to draw dashed, such as chance.
+    """
+    # The browser sets the text, so names in any script show; and a `$` in one is not mathematics.
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "vantage", "text.parse_math": False})
+        warnings.filterwarnings("ignore", "Glyph")
+        figure = Figure(figsize=(4.8, 3.4))
+        axes = figure.add_axes((0.13, 0.14, 0.84, 0.83), xlabel=labels[0], ylabel=labels[1])
+        drawn = {name: axes.plot(x, y, linewidth=1.6)[0] for name, (x, y) in list(lines.items())[:MAX_LINES]}
+        if level:
+            drawn[level[0]] = axes.axhline(level[1], color="#566171", linestyle="--", linewidth=1)
+        axes.set(xlim=x_range, ylim=y_range)
+        axes.grid(color="#e6e9ee")
+        axes.spines[["top", "right"]].set_visible(False)
+        names = [name if len(name) <= 32 else f"{name[:31]}…" for name in drawn]
+        axes.legend(drawn.values(), names, fontsize="small", edgecolor="none")
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    more = f" (the first {MAX_LINES} of {len(lines)})" if len(lines) > MAX_LINES else ""
+    return Picture("image/svg+xml", buffer.getvalue(), caption + more)

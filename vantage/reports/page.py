@@ -1,0 +1,82 @@
+"""A page as plain data. The template escapes all of its text."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+import vantage
+from vantage.files import write_text
+
+REPORT = "report.html"
+
+
+@dataclass(frozen=True)
+class Row:
+    """`mark` is a word shown beside the first cell; `tone` is `good`, `bad` or `total`."""
+
+    cells: Sequence[str]
+    mark: str = ""
+    tone: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows come in parts, with a rule between them."""
+
+    header: Sequence[str]
+    parts: Sequence[Sequence[Row]]
+
+
+@dataclass(frozen=True)
+class Picture:
+    media_type: str
+    content: bytes
+    caption: str
+
+    @property
+    def address(self) -> str:
+        return f"data:{self.media_type};base64,{base64.b64encode(self.content).decode()}"
+
+
+@dataclass(frozen=True)
+class Gallery:
+    pictures: Sequence[Picture]
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    """
+    Attributes:
+        lead: what to take from it, shown first.
+        legend: pairs of a colour and what it means in the galleries.
+        notes: method and caveats, shown after the tables.
+    """
+
+    title: str
+    lead: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    notes: Sequence[str] = ()
+    legend: Sequence[tuple[str, str]] = ()
+    galleries: Sequence[Gallery] = ()
+
+
+def photo(image: NDArray[np.uint8], caption: str) -> Picture:
+    buffer = io.BytesIO()
+    Image.fromarray(image).save(buffer, "JPEG", quality=85, subsampling=0)  # or thin red lines turn brown
+    return Picture("image/jpeg", buffer.getvalue(), caption)
+
+
+def write_page(path: Path, title: str, facts: Sequence[tuple[str, str]], sections: Sequence[Section]) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("vantage.reports", ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    values = {"title": title, "facts": facts, "sections": sections, "version": vantage.__version__}
+    write_text(path, environment.get_template("page.html").render(values))

@@ -1,0 +1,72 @@
+"""What `vantage render` is asked for. Nothing heavy is imported here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from vantage.errors import InputError
+
+KINDS = ("flights", "climbs")
+LIGHTS = ("day", "night", "fog")
+NUISANCES = ("altitude", "view", "light")
+POSES = 20
+_SIDE_PX = (32, 4096)
+_MAX_FRAMES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """
+    Attributes:
+        towns: for training. Validation and testing each get half as many others.
+        shots: flights or climbs in each town.
+        frames: in each shot.
+        fps: frames a second of a flight, and of any video.
+        tie: in training flights, this nuisance decides what is on the streets.
+    """
+
+    kind: str = "flights"
+    seed: int = 0
+    towns: int = 4
+    shots: int = 27
+    frames: int = 6
+    fps: float = 0.25
+    lights: Sequence[str] = LIGHTS
+    size: tuple[int, int] = (480, 320)
+    tie: str | None = None
+    video: bool = False
+
+    @classmethod
+    def with_defaults(cls, **given: Any) -> Self:
+        """Fills in what is missing or None to suit the kind, and videos."""
+        given = {name: value for name, value in given.items() if value is not None}
+        usual: dict[str, Any] = {"towns": 1, "shots": 9, "frames": 90, "fps": 15} if given.get("video") else {}
+        if given.get("kind") == "climbs":
+            usual |= {"shots": 10, "frames": POSES, "lights": ("day",)}
+        return cls(**usual | given)
+
+    def __post_init__(self) -> None:
+        for option, least in (("seed", 0), ("towns", 1), ("shots", 1), ("frames", 1), ("fps", 0.01)):
+            if not getattr(self, option) >= least:
+                raise InputError(f"--{option} must be at least {least}.")
+        for option, values, known in (
+            ("kind", [self.kind], KINDS),
+            ("light", self.lights or [""], LIGHTS),
+            ("tie", [self.tie] if self.tie else [], NUISANCES),
+        ):
+            if set(values) - set(known):
+                raise InputError(f"--{option} must be one of: {', '.join(known)}.")
+        if not all(_SIDE_PX[0] <= side <= _SIDE_PX[1] for side in self.size):
+            raise InputError(f"Each side of --size must be from {_SIDE_PX[0]} to {_SIDE_PX[1]} pixels.")
+        if self.total_frames > _MAX_FRAMES or self.fps > 240:
+            raise InputError(f"The limits are {_MAX_FRAMES:,} frames in all, and 240 a second.")
+        if self.tie and (self.kind != "flights" or (self.tie == "light" and len(set(self.lights)) < 2)):
+            raise InputError("--tie needs flights in which that nuisance varies.")
+
+    @property
+    def towns_by_split(self) -> dict[str, int]:
+        return {"train": self.towns, "val": max(1, self.towns // 2), "test": max(1, self.towns // 2)}
+
+    @property
+    def total_frames(self) -> int:
+        return sum(self.towns_by_split.values()) * self.shots * self.frames
