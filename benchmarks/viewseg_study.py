@@ -17,7 +17,6 @@ ARMS = {
     "filter": _NO_SELF_TRAINING,
     "one-step": f"VIEWSEG.LABELS one-step {_NO_SELF_TRAINING}",
     "strong-filter": f"{_NO_SELF_TRAINING} VIEWSEG.FILTER.STAGES 3 VIEWSEG.FILTER.PER_CHANNEL True",
-    "no-parallax": "VIEWSEG.SELF_TRAINING.PARALLAX False",
 }
 
 
@@ -25,7 +24,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("climbs", help="from `vantage render DIR --kind climbs`")
     parser.add_argument("--output", type=Path, default=Path("output/viewseg-study"))
-    parser.add_argument("--steps", default="1000")
+    parser.add_argument("--steps", default="800")
     parser.add_argument("--seed", default="0")
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     parser.add_argument("--jobs", type=int, default=2, help="runs at a time, each on one thread")

@@ -25,7 +25,7 @@ def add_viewseg_config(cfg: CfgNode) -> None:
     cfg.VIEWSEG.FLOW = "dis"
     cfg.VIEWSEG.STREET_FRACTION = 0.25
     cfg.VIEWSEG.STREET_SHARE = 0.67
-    cfg.VIEWSEG.SELF_TRAINING = CfgNode({"ROUNDS": 0, "FRACTION": 0.5, "TRUST": 0.15, "PARALLAX": True})
+    cfg.VIEWSEG.SELF_TRAINING = CfgNode({"ROUNDS": 0, "FRACTION": 0.5, "TRUST": 0.35, "PARALLAX": True})
     cfg.VIEWSEG.TEACHER = CfgNode({"MODEL": "", "CONFIG": "", "CLASSES": ""})
     cfg.VIEWSEG.FILTER = CfgNode({"STAGES": 1, "PER_CHANNEL": False})
     cfg.VIEWSEG.THETA = CfgNode({"COLUMN": "", "MEAN": 0.0, "SPREAD": 1.0, "ESTIMATE": False})

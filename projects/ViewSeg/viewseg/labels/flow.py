@@ -14,10 +14,10 @@ from vantage.media.images import Pixels
 type Field = NDArray[np.float32]
 type Estimator = Callable[[Any, Any, bool], Any]
 
-ON_PLANE, BORDER, OFF_PLANE, UNSEEN = range(4)
+ON_PLANE, BORDER, OFF_PLANE, ADRIFT, UNSEEN = range(5)
 _CONSISTENT_PX, _LOST_PX = 1.5, 14
 _CHANGED_LEVELS = 20
-_PARALLAX_PX = 2.5
+_PARALLAX_PX, _SPILL_PX = 2.5, 15
 _KEYFRAME_SHARE = 0.025  # of the frame's longer side
 _THUMBNAIL_PX = 160
 
@@ -47,8 +47,9 @@ class Motion:
         places: (H, W, 2), its x and y in the source.
         doubt: (H, W, 2), by how much a trip there and back misses it; 0 where that is little.
         lost: the trip misses by far, or the source looks different there.
-        relief: ON_PLANE if it moves with the plane that fills most of the picture, OFF_PLANE if it does not, BORDER
-            between the two, and UNSEEN if the source does not reach there.
+        relief: ON_PLANE if it moves with the plane that fills most of the picture; if it is well inside what
+            does not, OFF_PLANE, or ADRIFT where the flow is in doubt; UNSEEN if the source does not reach there;
+            and otherwise BORDER.
     """
 
     places: Field
@@ -73,8 +74,10 @@ def find_motion(source: Pixels, target: Pixels, estimator: Estimator = _dis) -> 
 
     lost = (miss > _LOST_PX) | (_change(sample(before, places), after) > _CHANGED_LEVELS)
     is_off = (np.hypot(backward[..., 0], backward[..., 1]) > _PARALLAX_PX).view(np.uint8)
-    # Flow spills over the edge of what stands up, so only the inside counts.
-    relief = is_off + np.asarray(cv2.erode(is_off, np.ones((5, 5), np.uint8)), np.uint8)
+    # Flow spills over the edge of what stands up or moves, so only the inside counts, where the flow holds.
+    relief = is_off + np.asarray(cv2.erode(is_off, np.ones((_SPILL_PX, _SPILL_PX), np.uint8)), np.uint8)
+    is_doubted = lost | (miss > _CONSISTENT_PX)
+    relief[is_doubted] = np.where(relief[is_doubted] == OFF_PLANE, ADRIFT, BORDER)
     relief[sample(np.ones_like(before), places) == 0] = UNSEEN
     return Motion(places, doubt * (miss > _CONSISTENT_PX)[..., None], lost, relief)
 
