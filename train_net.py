@@ -14,7 +14,7 @@ sys.path[1:1] = [str(folder) for folder in sorted(Path(__file__).resolve().paren
 
 def run(job: Job) -> None:
     from ndft.project import NDFT
-    from vantage.engine.run import pick_project
+    from vantage.engine.projects import pick_project
     from viewseg.project import ViewSeg
 
     pick_project(job, [NDFT(), ViewSeg()]).run(job)

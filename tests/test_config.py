@@ -7,7 +7,7 @@ from toys import options, write
 from ndft.project import NDFT
 from vantage.engine import config, hardware
 from vantage.engine.arguments import Job
-from vantage.engine.run import pick_project
+from vantage.engine.projects import pick_project
 from vantage.errors import InputError
 
 

@@ -51,7 +51,7 @@ def test_the_example_runs_an_export_with_onnx_runtime_alone(trained, exported):
 
 
 def test_an_image_with_nothing_in_it_gives_no_boxes(exported):
-    found = load_predictor(exported)(np.full((33, 41, 3), 90, np.uint8))
+    found = load_predictor(exported)(np.full((4, 4, 3), 90, np.uint8))
     assert len(found[found.scores > 0.5]) == 0
 
 

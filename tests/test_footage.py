@@ -2,8 +2,10 @@
 
 import csv
 import json
+import os
 import runpy
 import shutil
+import time
 from fractions import Fraction
 from pathlib import Path
 
@@ -13,7 +15,7 @@ import numpy as np
 import pytest
 import torch
 from detectron2.structures import Boxes, Instances
-from toys import make_video, save, scene, terrain
+from toys import make_video, save, scene, terrain, write
 
 from ndft.cli import main
 from ndft.config import default_config
@@ -21,10 +23,11 @@ from ndft.drawing import draw_quickly
 from ndft.predict import predict
 from ndft.predictor import Predictor
 from ndft.tracking import Tracker
+from vantage.errors import InputError
 from vantage.footage.arguments import Footage
 from vantage.footage.clips import find_clips
 from vantage.media.tiles import tiles
-from vantage.media.video import read_frames
+from vantage.media.video import describe, read_frames, writing_video
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -198,3 +201,33 @@ def test_hundreds_of_labels_never_cover_each_other():
     drawn = draw_quickly(np.zeros((400, 400, 3), np.uint8), boxes, ["a"])
     widths = cv2.connectedComponentsWithStats((drawn[25:, :, 0] > 250).astype(np.uint8))[2][1:, 2]
     assert (widths > 15).sum() > 60 and widths.max() < 40
+
+
+def test_only_unchanged_outputs_of_an_earlier_job_are_replaced():
+    for name in ("day1/a.png", "day2/a.png"):
+        save(Path(name), next(shaky_flight()))
+    predict(Blobs(), Footage(["day1"], Path("day1"), drawn=False))
+    write(Path("run/detections.json"), "[1]")
+    for _ in range(2):
+        predict(Blobs(), Footage(["day2"], Path("out")))
+    os.utime("out/a.png", (time.time() + 5,) * 2)  # someone has drawn on it
+    for output, victim in (("day1", "day1/a.png"), ("run", "run/detections.json"), ("out", "out/a.png")):
+        before = Path(victim).read_bytes()
+        with pytest.raises(InputError, match="not an earlier job's output"):
+            predict(Blobs(), Footage(["day2"], Path(output)))
+        assert Path(victim).read_bytes() == before
+
+
+def test_a_rerun_leaves_no_tracks_of_the_one_before():
+    footage = Footage([make_video("a.mp4", shaky_flight(3)), write(Path("a.SRT"), "")], Path("out"))
+    predict(Blobs(), footage, tracker="sort")
+    predict(Blobs(), footage)
+    assert {path.name for path in Path("out").rglob("[!.]*.*")} == {"a.mp4", "detections.json", "frames.csv"}
+
+
+def test_a_name_that_is_not_utf8_and_pixels_that_are_not_square_survive():
+    save(Path(os.fsdecode(b"in/caf\xe9.png")), next(shaky_flight()))
+    with writing_video(Path("in/wide.mp4"), 10, Fraction(4, 3)) as add:
+        add(next(shaky_flight()).copy())
+    assert predict(Blobs(), Footage(["in"], Path("out"))).run.frames == 2
+    assert describe(Path("out/wide.mp4")).pixel_aspect == Fraction(4, 3)

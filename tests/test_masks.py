@@ -9,9 +9,10 @@ from PIL import Image
 from toys import SHARED, make_climbs, needs_shared, save, write
 
 from vantage.cli import main
+from vantage.data.class_lists import read_code, write_classes
 from vantage.data.folder import open_dataset
-from vantage.data.mask_codes import read_code, write_classes
 from vantage.errors import InputError
+from vantage.media.masks import write_mask
 
 IMAGE = np.zeros((2, 3, 3), np.uint8)
 
@@ -121,3 +122,57 @@ def test_check_counts_masks_and_names_a_bad_one(tmp_path, capsys):
     assert (report["splits"]["train"]["images"], report["splits"]["train"]["masks"]) == (15, 14)
     assert any("val0/1.png holds 9" in warning for warning in report["warnings"])
     assert not any("boxes" in warning for warning in report["warnings"])
+
+
+def test_a_yolo_dataset_with_a_folder_of_masks_is_still_yolo(tmp_path):
+    write(folder(tmp_path, [[0, 1]], "road\ncar") / "labels/a.txt", "1 0.5 0.5 0.2 0.2")
+    assert open_dataset(tmp_path).layout == "YOLO"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "__ignore__\nroad\ncar",
+        "Classes\nroad\ncar",
+        "0. road\n1. car",
+        "car=1\nroad=0",
+        "id name\n0 road\n1 car",
+        "My classes\nPixel Value, Class, notes\n1.0, car, red ones\n0.0, road,",
+    ],
+)
+def test_other_tools_lists_give_each_value_its_name(tmp_path, text):
+    root = folder(tmp_path, [[0, 1]], text)
+    assert [open_dataset(root).classes[label] for label in labels(root)[0][0]] == ["road", "car"]
+
+
+def test_a_header_decides_the_order_of_the_colours(tmp_path):
+    assert labels(folder(tmp_path, [[[255, 0, 0], [0, 0, 255]]], "name,b,g,r\nsky,255,0,0\ncar,0,0,255")) == [[[1, 0]]]
+
+
+def test_white_is_a_class_if_one_has_that_colour_and_transparent_is_none(tmp_path):
+    assert labels(folder(tmp_path / "a", [[0, 255]], "ground 0 0 0\nroad 255 255 255")) == [[[0, 1]]]
+    assert labels(folder(tmp_path / "b", [[[1, 255], [0, 0]]], "ground\nroad")) == [[[1, 255]]]
+
+
+def test_our_own_masks_are_read_by_name_whatever_the_lists_order_and_colours(tmp_path):
+    root = folder(tmp_path, [[0]], "clutter 0 0 0\nroad 1 2 3\ncar 4 5 6")
+    write_mask(root / "masks/a.png", np.uint8([[0, 1, 255]]), ["Car", "road"])
+    assert labels(root) == [[[2, 1, 255]]]
+    assert labels(root, classes={"vehicle": ["car"]}) == [[[0, 255, 255]]]
+
+
+def test_check_names_absent_classes_and_sequences_without_a_mask(tmp_path, capsys):
+    folder(tmp_path, [[0, 255]], "ground\nroad", image="one/a.png", name="one/a.png")
+    save(tmp_path / "images/two/b.png", IMAGE)
+    assert main(["check", "."]) == 0
+    printed = capsys.readouterr().out
+    assert "'255 road'" in printed and "no mask, so they cannot be used: two" in printed
+
+
+def test_split_gives_each_side_a_labelled_climb(tmp_path):
+    for climb in range(6):
+        folder(tmp_path, [[0, 1]], "ground\nroad", image=f"{climb}/a.png", name=f"{climb}/a.png")
+        if climb > 1:
+            (tmp_path / f"masks/{climb}/a.png").unlink()
+    assert main(["split", ".", "--test", "0", "--val", "0.3"]) == 0
+    assert len(labels(tmp_path, "val")) == len(labels(tmp_path)) == 1

@@ -107,7 +107,8 @@ def test_a_model_can_label_the_first_frame(segmenter_run):
 def test_bad_input_is_named_and_nothing_is_overwritten(capsys):
     pan([0, 2], [0])
     before = Path("labels/f0.png").read_bytes()
-    for output in ("labels", "frames", "."):
+    save(Path("mine/f1.png"), MAP)
+    for output in ("labels", "frames", "mine"):
         assert main(["propagate", "frames", "--labels", "labels", "--output", output]) == 2
     assert Path("labels/f0.png").read_bytes() == before
     save(Path("labels/f0.png"), np.zeros((50, 50), np.uint8))

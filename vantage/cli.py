@@ -55,6 +55,7 @@ def _split_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _split(args: argparse.Namespace) -> None:
+    from vantage.data.dataset import MASK
     from vantage.data.splitting import split_dataset
 
     output = args.output or args.dataset
@@ -74,11 +75,13 @@ def _split(args: argparse.Namespace) -> None:
             split,
             str(len(records)),
             str(len({r["group"] for r in records} - {None}) or "-"),
-            str(sum(len(r["annotations"]) for r in records)),
+            str(sum(len(r["annotations"]) + (MASK in r) for r in records)),
         ]
         for split, records in splits.items()
     ]
-    print_table("Splits", ["", "images", "groups", "boxes"], [rows])
+    print_table(
+        "Splits", ["", "images", "groups", "masks" if any(MASK in r for r in splits["train"]) else "boxes"], [rows]
+    )
     if left_out:
         print(
             f"{left_out} frames are in no split: a value is unknown, or their group is on the other side of the rule."

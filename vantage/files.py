@@ -30,7 +30,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 def appending(path: Path) -> IO[str]:
     """Open a new text file for results that are written as they come, so that an interrupted job keeps them."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.open("w", encoding="utf-8", newline="")
+    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def write_text(path: Path, text: str) -> None:

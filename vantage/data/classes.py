@@ -1,11 +1,14 @@
 """Merge, rename and drop a dataset's classes."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from vantage.data.dataset import Dataset, Record
 from vantage.errors import InputError, suggest
+
+logger = logging.getLogger(__name__)
 
 type ClassMap = Mapping[str, str | Sequence[str]]
 
@@ -43,15 +46,22 @@ def merge_classes(dataset: Dataset, merged: ClassMap) -> Dataset:
     )
 
 
-def match_classes(model_classes: Sequence[str], classes: Sequence[str], dataset: str) -> list[int]:
+def match_classes(model_classes: Sequence[str], classes: Sequence[str]) -> list[int]:
     """The dataset's index for each of the model's classes, by name; -1 for one that it does not label."""
     labels = {name.casefold(): index for index, name in enumerate(classes)}
-    if not labels.keys() & {name.casefold() for name in model_classes}:
-        raise InputError(
-            f"The model finds {', '.join(model_classes)}, but {dataset} labels {', '.join(classes)}. "
-            "Rename the dataset's classes with DATASETS.CLASSES."
-        )
     return [labels.get(name.casefold(), -1) for name in model_classes]
+
+
+def require_known(model_classes: Sequence[str], classes: Sequence[str], dataset: str, model: str = "The model") -> None:
+    """Refuse a model that knows none of a dataset's classes, and warn of those that it does not know."""
+    unknown = [name for name, label in zip(classes, match_classes(classes, model_classes), strict=True) if label < 0]
+    advice = "Rename the dataset's classes with DATASETS.CLASSES."
+    if len(unknown) == len(classes):
+        raise InputError(
+            f"{model} finds {', '.join(model_classes)}, but {dataset} labels {', '.join(classes)}. {advice}"
+        )
+    if unknown:
+        logger.warning("%s never gives %s, which %s labels. %s", model, ", ".join(unknown), dataset, advice)
 
 
 def choose_classes(wanted: Sequence[str], classes: Sequence[str]) -> list[int]:

@@ -8,7 +8,6 @@ A frame with a label map has `sem_seg_file_name`, and the `mask_code` that reads
 """
 
 import os
-import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +19,7 @@ from vantage.media.images import image_size
 
 type Record = dict[str, Any]
 
+MASK = "sem_seg_file_name"
 LOST_LABELS = "lost_labels"  # set in a record whose boxes need the size of an image that cannot be read
 XYWH_ABS = 1  # Detectron2's BoxMode.XYWH_ABS, an IntEnum: readers do without importing torch.
 
@@ -146,6 +146,6 @@ def labelled_size(record: Record) -> tuple[int, int] | None:
 
 
 def usual_size(records: Sequence[Record]) -> list[int]:
-    """The median width and height of a sample."""
+    """The width and height of the frame that is the median of a sample, by its longer side."""
     sizes = [labelled_size(one) or image_size(one["file_name"]) for one in records[:: max(1, len(records) // 20)]]
-    return [statistics.median_high(sides) for sides in zip(*sizes, strict=True)]
+    return list(sorted(sizes, key=max)[len(sizes) // 2])

@@ -26,6 +26,11 @@ def short_names(paths: Sequence[str | Path]) -> list[str]:
     return [path[len(shared) :].lstrip(os.sep).replace(os.sep, "/") for path in whole]
 
 
+def short_dataset_name(name: str) -> str:
+    """A `FOLDER:SPLIT` without the folders above it."""
+    return Path(name).name.replace(":", "-")
+
+
 def natural(name: str) -> list[str | int]:
     """A key that sorts frame 9 before frame 10."""
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from vantage.data.dataset import Dataset, Record
+from vantage.data.dataset import MASK, Dataset, Record
 from vantage.data.folder import all_frames, open_dataset
 from vantage.data.groups import group_names
 from vantage.data.nuisances import column_key, value_names
@@ -77,6 +77,8 @@ def split_dataset(
             for r in records
         ]
     )
+    if dataset.has_masks:  # what matters is that each split gets labelled frames
+        counts = np.array([[int(MASK in record)] * 2 for record in records])
     eligible = np.stack([seen, seen, unseen])
     offers = np.zeros((len(SPLITS), units.max() + 1, counts.shape[1]))
     for offer, chosen in zip(offers, eligible, strict=True):

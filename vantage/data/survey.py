@@ -1,5 +1,6 @@
 """What a dataset holds, and what is wrong with it: the work of `vantage check`."""
 
+import contextlib
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,8 +12,9 @@ import numpy as np
 
 from vantage.data.checks import annotation_warnings
 from vantage.data.classes import ClassMap
-from vantage.data.dataset import Record, labelled_size
+from vantage.data.dataset import MASK, Record, labelled_size
 from vantage.data.folder import all_frames, open_dataset
+from vantage.data.mask_checks import count_classes, mask_warnings
 from vantage.data.nuisances import UNKNOWN, Nuisance
 from vantage.errors import InputError, abridge
 from vantage.media.images import verify_image
@@ -38,7 +40,11 @@ def survey(
     counts = {split: _count(records, dataset.classes, fitted) for split, records in splits.items()}
     for split, records in splits.items() if dataset.has_masks else ():
         kept = {key: counts[split][key] for key in ("images", "groups", "conditions")}
-        counts[split] = kept | {"masks": sum("sem_seg_file_name" in record for record in records)}
+        counts[split] = kept | {"masks": sum(MASK in record for record in records)}
+        with contextlib.suppress(InputError):  # a bad mask is named above
+            pixels = count_classes(records)
+            counts[split]["pixels"] = dict(zip(dataset.classes, pixels.tolist(), strict=False))
+            warnings += [f"{split}: {text}" for text in mask_warnings(records, pixels, dataset.classes)]
     return {"layout": dataset.layout, "splits": counts, "warnings": warnings}
 
 
@@ -58,8 +64,9 @@ def print_survey(report: dict[str, Any]) -> None:
         return list(dict.fromkeys(key for node in nodes for key in node))
 
     sections = [
-        [row(key.replace("_", " "), key) for key in keys() if isinstance(splits[0][key], int)],
+        [row(key.replace("_", " "), key) for key in keys() if isinstance(splits[0].get(key), int)],
         [row(f"{name} boxes", "classes", name) for name in keys("classes")],
+        [row(f"{name} pixels", "pixels", name) for name in keys("pixels")],
         [row(f"box side in pixels, {name}", "box_size", name) for name in keys("box_size")],
         *(
             [row(f"{nuisance}: {name}", "conditions", nuisance, name) for name in keys("conditions", nuisance)]
@@ -97,8 +104,8 @@ def _image_warnings(records: Sequence[Record]) -> Iterator[str]:
     def fault(record: Record) -> str | None:
         try:
             verify_image(record["file_name"], labelled_size(record))
-            if "sem_seg_file_name" in record:
-                record["mask_code"].read(record["sem_seg_file_name"])
+            if MASK in record:
+                record["mask_code"].read(record[MASK])
         except InputError as error:
             return str(error).rstrip(".")
         return None

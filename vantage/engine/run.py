@@ -20,6 +20,7 @@ from vantage.backbones import imagenet
 from vantage.data.catalog import register_datasets, usable_records
 from vantage.data.dataset import Record, usual_size
 from vantage.data.folder import open_dataset
+from vantage.data.names import short_dataset_name
 from vantage.engine import config
 from vantage.engine.arguments import Job
 from vantage.engine.checkpoint import FINAL, LAST, Checkpoint, read_checkpoint, save_checkpoint
@@ -28,11 +29,11 @@ from vantage.engine.hardware import pick_device
 from vantage.engine.hooks import Every, ShowProgress, write_metrics
 from vantage.engine.trainer import PhasedTrainer
 from vantage.engine.weights import load_weights, read_start
-from vantage.errors import InputError, abridge, choose
+from vantage.errors import InputError, abridge
 from vantage.export.runtime import OnnxModel
 from vantage.files import write_text
-from vantage.reports.page import REPORT, Section, write_page
-from vantage.reports.training import training_sections
+from vantage.reports.page import Section
+from vantage.reports.run import UNSCORED, write_report
 
 logger = logging.getLogger(__name__)
 
@@ -118,8 +119,6 @@ class Project(ABC):
                 raise InputError(f"{saved.source} is a model of the project {project}, not {self.name}.")
             config.merge(cfg, saved.config, saved.source)
             config.merge(cfg, stated, saved.source)
-        if cfg.PROJECT not in ("", self.name):
-            raise InputError(f"This config is for the project {cfg.PROJECT}, not {self.name}.")
         cfg.PROJECT = self.name
         if job.dataset:
             dataset = open_dataset(job.dataset)
@@ -166,7 +165,7 @@ class Project(ABC):
         self.fit_config(cfg, records)
         splits = {"train": records}
         for name in cfg.DATASETS.TEST:
-            splits[_short(name)] = usable_records(name)
+            splits[short_dataset_name(name)] = usable_records(name)
             self.check_scorable(cfg, name)
         for warning in self.data_warnings(cfg, splits):
             logger.warning(warning)
@@ -202,7 +201,11 @@ class Project(ABC):
         def score_midway() -> None:
             for name in cfg.DATASETS.TEST:
                 overall = self.evaluate(cfg, model.eval(), name, None).results.get("overall", {})
-                scores = {f"{_short(name)}/{key}": value for key, value in overall.items() if isinstance(value, float)}
+                scores = {
+                    f"{short_dataset_name(name)}/{key}": value
+                    for key, value in overall.items()
+                    if isinstance(value, float)
+                }
                 trainer.storage.put_scalars(**scores, smoothing_hint=False)
                 logger.info("Step %d: %s", trainer.steps_done, ", ".join(f"{k} {v:.1f}" for k, v in scores.items()))
 
@@ -219,7 +222,7 @@ class Project(ABC):
         trainer.train()
         save(LAST, trainer.state_dict())
         save(FINAL, None)
-        self._score(cfg, model.eval(), folder, folder / FINAL)
+        self._score(cfg, model.eval(), folder, folder / FINAL, cfg)
 
     def _evaluate_job(self, job: Job) -> None:
         cfg = self.load_config(job)
@@ -239,24 +242,16 @@ class Project(ABC):
         home = Path(checkpoint.source).parent
         folder = Path(cfg.OUTPUT_DIR) if "OUTPUT_DIR" in job.opts or not _holds_run(home) else home
         if _holds_run(folder) or folder == Path():
-            folder /= f"eval-{_short(cfg.DATASETS.TEST[0])}"  # a run's own results stay as they are
-        self._score(cfg, self.load_model(cfg, checkpoint), folder, Path(checkpoint.source))
+            folder /= f"eval-{short_dataset_name(cfg.DATASETS.TEST[0])}"  # a run's own results stay as they are
+        self._score(cfg, self.load_model(cfg, checkpoint), folder, Path(checkpoint.source), checkpoint.config)
 
-    def _score(self, cfg: CfgNode, model: Model, folder: Path, source: Path) -> None:
-        def write_report(target: Path, dataset: str, sections: list[Section]) -> None:
-            facts = [
-                ("Model", "/".join(source.resolve().parts[-2:])),
-                ("Trained on", ", ".join(map(_short, cfg.DATASETS.TRAIN))),
-            ]
-            facts += [("Scored on", dataset), ("Steps", f"{cfg.SOLVER.MAX_ITER}, with seed {cfg.SEED}")]
-            sections[2:2] = training_sections(source.parent / "metrics.json")
-            write_page(target / REPORT, f"{source.resolve().parent.name} on {dataset}", facts, sections)
-            logger.info("The report is %s", target / REPORT)
-
+    def _score(
+        self, cfg: CfgNode, model: Model, folder: Path, source: Path, trained_by: Mapping[str, Any] | None
+    ) -> None:
         if not cfg.DATASETS.TEST and comm.is_main_process():
-            write_report(folder, "no data", [Section("Scores", ["There is no val or test split to score."])])
+            write_report(folder, source, trained_by, "", UNSCORED)
         for index, name in enumerate(cfg.DATASETS.TEST):
-            target = folder / f"eval-{_short(name)}" if index else folder
+            target = folder / f"eval-{short_dataset_name(name)}" if index else folder
             evaluation = self.evaluate(cfg, model, name, target / "inference")
             if comm.is_main_process():
                 scored = cfg.clone()
@@ -267,8 +262,8 @@ class Project(ABC):
                 if warning := MetadataCatalog.get(name).get("incomplete", lambda: None)():
                     logger.warning(warning)
                     first = replace(first, notes=[warning, *first.notes])
-                self.print_results(_short(name), evaluation.results)
-                write_report(target, _short(name), [first, *others])
+                self.print_results(short_dataset_name(name), evaluation.results)
+                write_report(target, source, trained_by, short_dataset_name(name), [first, *others])
 
     @staticmethod
     def _checkpoint_to_resume(folder: Path, resume: bool) -> Checkpoint | None:
@@ -280,33 +275,8 @@ class Project(ABC):
         return None
 
 
-def pick_project(job: Job, projects: Sequence[Project]) -> Project:
-    """The project that the job's config or model names in PROJECT; the first if it names none."""
-    layers: list[Mapping[str, Any]] = []
-    if job.config_file:
-        errors = []
-        for project in projects:  # a preset's name may be any project's
-            try:
-                path = config.find_config(job.config_file, project.presets)
-                layers = [values for _, values in config.read_layers(path, project.presets)]
-                break
-            except InputError as error:
-                errors.append(error)
-        else:
-            raise errors[0]
-    elif source := dict(zip(job.opts[::2], job.opts[1::2], strict=False)).get("MODEL.WEIGHTS"):
-        layers = [read_checkpoint(source).config or {}]
-    name = next((values["PROJECT"] for values in reversed(layers) if values.get("PROJECT")), projects[0].name)
-    return choose("PROJECT", str(name), {project.name: project for project in projects})
-
-
 def _holds_run(folder: Path) -> bool:
     return (folder / LAST).exists() or (folder / FINAL).exists()
-
-
-def _short(dataset: str) -> str:
-    """A dataset's name without the folders above it."""
-    return Path(dataset).name.replace(":", "-")
 
 
 def _require_same_config(last: Checkpoint, cfg: CfgNode) -> None:

@@ -78,7 +78,7 @@ def write_export(path: Path, cfg: CfgNode, graph: Graph, samples: Sequence[Pixel
 
 def _in_several_sizes(images: Sequence[Pixels]) -> list[Pixels]:
     """Whole, and cut to wide, tall and odd shapes: a trace can hold a size that it should have left free."""
-    shares = itertools.cycle([(1, 1), (0.61, 1), (1, 0.43), (0.83, 0.77)])
+    shares = itertools.cycle([(1, 1), (0.61, 1), (1, 0.43), (0.83, 0.77), (0.1, 0.07)])
     return [
         image[: max(32, round(image.shape[0] * high)), : max(32, round(image.shape[1] * wide))]
         for image, (high, wide) in itertools.islice(zip(itertools.cycle(images), shares), _CHECKS)
@@ -108,6 +108,13 @@ def _trace(path: Path, graph: Graph, image: Pixels) -> None:
             opset_version=_OPSET,
             dynamo=False,
         )
+    # Detectron2 splits a batch's boxes by image, with counts that the trace holds fast. One image needs no split.
+    model = onnx.load(path)
+    for node in model.graph.node:
+        if node.op_type == "Split" and len(node.output) == 1:
+            node.op_type = "Identity"
+            del node.input[1:], node.attribute[:]
+    onnx.save(model, path)
 
 
 def _describe(path: Path, cfg: CfgNode, graph: Graph) -> None:

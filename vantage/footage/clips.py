@@ -3,7 +3,7 @@
 import glob
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -11,10 +11,10 @@ from vantage.data.names import natural, short_names
 from vantage.errors import InputError
 from vantage.media.images import IMAGE_SUFFIXES, find_files
 from vantage.media.video import VIDEO_SUFFIXES
+from vantage.outputs import own_outputs
 
-INDEX = "frames.csv"
 _SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
-_MARKERS = (INDEX, "detections.json")  # a folder that has one holds an earlier job's outputs
+_BESIDE_VIDEOS = (".srt", ".csv", ".lrf")  # what a shell's DJI_0001.* brings along
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,14 @@ class Clip:
 
 
 def find_clips(inputs: Sequence[str | Path], output: Path) -> list[Clip]:
-    paths = list(dict.fromkeys(path for given in inputs for path in _expand(str(given), output)))
+    videos = {path.with_suffix("") for path in map(Path, inputs) if path.suffix.lower() in VIDEO_SUFFIXES}
+    logs = {
+        path for path in map(Path, inputs) if path.suffix.lower() in _BESIDE_VIDEOS and path.with_suffix("") in videos
+    }
+    earlier = {Path(os.path.abspath(output / name)) for name in own_outputs(output)}
+    paths = list(
+        dict.fromkeys(path for given in inputs if Path(given) not in logs for path in _expand(str(given), earlier))
+    )
     names = short_names(paths)
     stems = _distinct([str(PurePosixPath(name).with_suffix("")) for name in names], names)
     members = defaultdict(list)
@@ -62,26 +69,7 @@ def find_clips(inputs: Sequence[str | Path], output: Path) -> list[Clip]:
     return list(map(Clip, _distinct(wanted, wanted), clips))
 
 
-def protect(clips: Sequence[Clip], targets: Iterable[Path], output: Path) -> None:
-    """Outputs may replace an earlier job's outputs, and nothing else."""
-    paths = [source.path for clip in clips for source in clip.sources]
-    folders = {path.resolve().parent for path in paths} | {path.parent.resolve() for path in paths}
-    is_ours = _is_output(output)
-    for target in targets:
-        is_media = target.suffix.lower() in _SUFFIXES
-        if (is_media and target.resolve().parent in folders) or (target.exists() and not is_ours):
-            raise InputError(f"This would overwrite or mix with the files in {target.parent}. Choose another --output.")
-
-
-def _is_output(folder: Path) -> bool:
-    index, detections = (folder / name for name in _MARKERS)
-    if index.is_file():
-        with index.open("rb") as file:
-            return file.readline(100).startswith(b"image_id,file,frame,")
-    return detections.exists()
-
-
-def _expand(given: str, output: Path) -> list[Path]:
+def _expand(given: str, earlier: set[Path]) -> list[Path]:
     path = Path(os.path.abspath(os.path.expanduser(given)))
     if path.is_file():
         if path.suffix.lower() not in _SUFFIXES:
@@ -89,10 +77,8 @@ def _expand(given: str, output: Path) -> list[Path]:
         return [path]
     matches = [path] if path.is_dir() else map(Path, sorted(glob.glob(os.path.expanduser(given), recursive=True)))
     found = [Path(os.path.abspath(one)) for match in matches for one in (find_files(match, _SUFFIXES) or [match])]
-    # An output folder inside an input folder holds an earlier job's drawings.
-    inner = Path(os.path.abspath(output))
-    earlier = inner != path and inner not in path.parents and _is_output(inner)
-    found = [one for one in found if one.suffix.lower() in _SUFFIXES and not (earlier and inner in one.parents)]
+    # An output folder inside an input folder holds an earlier job's drawings and masks.
+    found = [one for one in found if one.suffix.lower() in _SUFFIXES and not {one, one.parent} & earlier]
     if not found:
         raise InputError(f"{given} holds no images or videos." if path.is_dir() else f"{given} does not exist.")
     return found

@@ -14,7 +14,7 @@ from vantage.footage.arguments import Footage
 from vantage.footage.clips import Clip, Source
 from vantage.media import video
 from vantage.media.images import Pixels, find_images, read_image
-from vantage.telemetry import Heights, Log, read_log
+from vantage.telemetry import Heights, Log, Sample, read_log
 from vantage.telemetry.timeline import Timeline
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ class FrameReader:
             try:
                 yield from self._video(source) if clip.is_video else [self._still(source, index + 1)]
             except InputError as error:
-                logger.warning("Skipped %s", error)
+                logger.warning("Skipped%s %s", " the rest of" * clip.is_video, error)
                 self.skipped.append(source.path)
 
     def _video(self, source: Source) -> Iterator[Frame]:
@@ -76,7 +76,10 @@ class FrameReader:
             log = read_log(self._footage.log or source.path, self._heights)
             for warning in log.warnings:
                 logger.warning("%s: %s.", log.path, warning)
-            return Timeline(log, duration, self._footage.offset_s)
+            timeline = Timeline(log, duration, self._footage.offset_s)
+            if log.samples and not any(timeline.at((duration or 0) * share / 4) != Sample() for share in range(5)):
+                logger.warning("%s gives no conditions for the time of %s.", log.path, source.name)
+            return timeline
         except InputError as error:
             if self._footage.log:
                 raise

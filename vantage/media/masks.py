@@ -1,17 +1,19 @@
 """Label maps as PNG files whose values are class indices, and which show in colour."""
 
 import colorsys
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from vantage.media.images import Pixels
 
 UNLABELLED = 255
+_CLASSES_KEY = "vantage_classes"
 
 type Mask = NDArray[np.uint8]
 
@@ -48,7 +50,15 @@ def overlay(image: Pixels, mask: Mask, classes: Sequence[str]) -> Pixels:
 
 
 def write_mask(path: Path, mask: Mask, classes: Sequence[str]) -> None:
-    image = Image.fromarray(mask)
-    image.putpalette(palette(classes).tobytes())
+    """The file names its classes, if they are known, so that no list in another order can misread it."""
+    image, text = Image.fromarray(mask), PngImagePlugin.PngInfo()
+    if classes:
+        image.putpalette(palette(classes).tobytes())
+        text.add_text(_CLASSES_KEY, json.dumps(list(classes)))
     path.parent.mkdir(parents=True, exist_ok=True)
-    image.save(path, compress_level=1)
+    image.save(path, compress_level=1, pnginfo=text)
+
+
+def stated_classes(image: Image.Image) -> list[str]:
+    """Those that `write_mask` named, unless an editor has since turned the indices into colours."""
+    return [str(name) for name in json.loads(image.info.get(_CLASSES_KEY, "[]"))] if image.mode == "P" else []

@@ -41,13 +41,16 @@ class Description:
     duration_s: float | None
     fps: Fraction
     frames: int
+    pixel_aspect: Fraction | None
 
 
 def describe(path: Path) -> Description:
     with _opened(path) as container:
         stream, duration = container.streams.video[0], container.duration and container.duration / av.time_base
         fps = stream.average_rate or stream.guessed_rate or Fraction(30)
-        return Description(duration or None, fps, stream.frames or round((duration or 0) * fps))
+        return Description(
+            duration or None, fps, stream.frames or round((duration or 0) * fps), stream.sample_aspect_ratio
+        )
 
 
 def read_subtitles(path: Path) -> list[tuple[float, str]]:
@@ -78,6 +81,7 @@ def read_frames(
                 image = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
                 yield index, time - first, np.ascontiguousarray(image, np.uint8)
         stated = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
+        stated = stated or (container.duration or 0) / av.time_base
         if first is None or time - first + period < _WHOLE * stated - 1:
             raise InputError(f"{path}: this video is damaged: its pictures end after {time - (first or 0):.1f} s.")
 
@@ -95,11 +99,14 @@ def sample_frames(path: Path, every_s: float) -> Iterator[tuple[int, float, Pixe
 
 
 @contextmanager
-def writing_video(path: Path, fps: float | Fraction) -> Iterator[Callable[[Pixels], None]]:
+def writing_video(
+    path: Path, fps: float | Fraction, pixel_aspect: Fraction | None = None
+) -> Iterator[Callable[[Pixels], None]]:
     """Yields a function that adds an RGB frame to an H.264 MP4. The file is closed properly however the work ends."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path.absolute()), "w", "mp4", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(10_000), _ENCODER)
+        stream.codec_context.sample_aspect_ratio = pixel_aspect or Fraction(1)
 
         def add(image: Pixels) -> None:
             if not stream.codec_context.is_open:  # 4:2:0 colour needs even sides

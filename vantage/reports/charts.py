@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
@@ -36,7 +37,10 @@ def line_chart(
         warnings.filterwarnings("ignore", "Glyph")
         figure = Figure(figsize=(4.8, 3.4))
         axes = figure.add_axes((0.13, 0.14, 0.84, 0.83), xlabel=labels[0], ylabel=labels[1])
-        drawn = {name: axes.plot(x, y, linewidth=1.6)[0] for name, (x, y) in list(lines.items())[:MAX_LINES]}
+        drawn = {
+            name: axes.plot(x, y, linewidth=1.6, marker="." if np.size(x) == 1 else "")[0]
+            for name, (x, y) in list(lines.items())[:MAX_LINES]
+        }
         if level:
             drawn[level[0]] = axes.axhline(level[1], color="#566171", linestyle="--", linewidth=1)
         axes.set(xlim=x_range, ylim=y_range)

@@ -14,8 +14,6 @@ from PIL import Image
 import vantage
 from vantage.files import write_text
 
-REPORT = "report.html"
-
 
 @dataclass(frozen=True)
 class Row:

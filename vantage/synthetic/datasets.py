@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from vantage.data import conditions
-from vantage.data.mask_codes import write_classes
+from vantage.data.class_lists import write_classes
 from vantage.errors import InputError
 from vantage.files import write_text
 from vantage.media.masks import write_mask

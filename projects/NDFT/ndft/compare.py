@@ -136,7 +136,11 @@ def _label(run: str) -> re.Match[str] | None:
 
 def _expand(text: str) -> list[Path]:
     text = os.path.expanduser(text)
-    return [Path(text)] if os.path.exists(text) else sorted(map(Path, glob.glob(text)))
+    return (
+        [Path(text)]
+        if os.path.exists(text)
+        else sorted(p for p in map(Path, glob.glob(text)) if p.is_dir() or p.suffix == ".json")
+    )
 
 
 def _find(text: str) -> list[Path]:
@@ -145,7 +149,9 @@ def _find(text: str) -> list[Path]:
         matches = _expand(part)
         if not matches:
             raise InputError(f"{part} does not exist.")
-        for path in matches:
+        for path in (
+            match.parent if match.name == "results.json" and _detections(match.parent) else match for match in matches
+        ):
             inside = [path] if _detections(path) else [one for one in sorted(path.glob("*/")) if _detections(one)]
             if not inside:
                 raise InputError(f"{path} holds no {DETECTIONS}. Has the run ended? `ndft eval` scores a checkpoint.")

@@ -45,7 +45,7 @@ def predict(
     """The threshold applies to drawing and tracking. Each video, and each folder of images, is tracked on its own."""
     wanted = torch.tensor(choose_classes(classes, predictor.classes))
     run, objects = FootageRun(footage), Counter[str]()
-    run.require_room_for([TRACKS, COUNTS, *(mot_name(clip.name) for clip in run.clips)] if tracker else [])
+    track_names = [TRACKS, COUNTS, *(mot_name(clip.name) for clip in run.clips)] if tracker else []
 
     @contextmanager
     def begin(clip: Clip) -> Iterator[Step]:
@@ -73,11 +73,14 @@ def predict(
             yield step
         objects.update(tracks.counts[clip.name])
 
-    with ExitStack() as files:
+    with (
+        run.claiming([DETECTIONS, *track_names], outdated=[TRACKS, COUNTS, "mot/*.txt", "mot/**/*.txt"]),
+        ExitStack() as files,
+    ):
         add_detections = files.enter_context(writing_coco_results(footage.output / DETECTIONS, predictor.category_ids))
         if tracker:
             tracks = TrackFiles(
-                footage.output, files.enter_context(appending(footage.output / TRACKS)), predictor.classes
+                footage.output, files.enter_context(appending(footage.output / TRACKS)), predictor.classes, run.columns
             )
         run.stream(begin)
     return Outcome(run, objects)

@@ -21,7 +21,7 @@ from ndft.scoring.summary import print_scores
 from ndft.trainer import NDFTTrainer
 from vantage.data.catalog import class_names, dataset_nuisances
 from vantage.data.checks import annotation_warnings
-from vantage.data.classes import match_classes
+from vantage.data.classes import match_classes, require_known
 from vantage.data.dataset import Record, labelled_size
 from vantage.data.nuisances import Nuisance
 from vantage.engine.batches import prefetch
@@ -74,7 +74,7 @@ class NDFT(Project):
             raise InputError(f"{dataset} has masks, not boxes. It is for `viewseg`.")
         if not cfg.MODEL.CLASS_NAMES:  # a stock checkpoint names none
             cfg.MODEL.CLASS_NAMES, cfg.MODEL.ROI_HEADS.NUM_CLASSES = list(classes), len(classes)
-        match_classes(cfg.MODEL.CLASS_NAMES, classes, dataset)
+        require_known(cfg.MODEL.CLASS_NAMES, classes, dataset)
 
     def evaluate(self, cfg: CfgNode, model: Model, dataset: str, folder: Path | None) -> Evaluation:
         evaluator = ConditionEvaluator.configured(cfg, dataset, folder)
@@ -98,7 +98,7 @@ def load_predictor(model: str | Path, device: str = "auto", tiling: bool = True)
 
 def evaluate_predictor(predictor: Predictor, dataset: str, evaluator: ConditionEvaluator, workers: int = 0) -> Results:
     """Run any back end over a registered dataset, each rank taking its share of the frames."""
-    labels = torch.tensor(match_classes(predictor.classes, class_names(dataset), dataset))
+    labels = torch.tensor(match_classes(predictor.classes, class_names(dataset)))
     records = evaluator.records[comm.get_rank() :: comm.get_world_size()]
     images = prefetch(partial(_read_frame, records), range(len(records)), workers)
     for record, image in track(zip(records, images, strict=True), "scoring", len(records)):

@@ -16,7 +16,7 @@ from vantage.media.tiles import Tile, tiles
 
 _MUCH_LARGER = 1.5
 _ASSUMED_FRAME_PX = (1366, 768)  # for a checkpoint that does not state its training frames' size
-_LEAST_TILE_PX = 512
+_ASSUMED_TILE_PX, _LEAST_TILE_PX = 960, 512
 _SHRINK = 3
 _SLACK_PX = 8  # two tiles may disagree by this on which side of their seam an object is
 _PART = 0.8
@@ -27,11 +27,13 @@ class Tiling:
     """
     Attributes:
         frame_px: the training frames' longer side.
+        tile_px: a tile's side, at the model's scale.
         scale: what they were resized by.
         largest_px: at that scale, the largest object that a tile is sure to hold whole.
     """
 
     frame_px: int
+    tile_px: int
     scale: float
     largest_px: int
     nms_iou: float
@@ -44,23 +46,25 @@ class Tiling:
         )
         anchor = max(size for level in cfg.MODEL.ANCHOR_GENERATOR.SIZES for size in level)
         largest = min(max(round(2 * anchor), 64), 320)
-        return cls(
-            max(width, height), cfg.INPUT.SCALE or resized[0] / height, largest, cfg.MODEL.ROI_HEADS.NMS_THRESH_TEST
-        )
+        scale = cfg.INPUT.SCALE or resized[0] / height
+        # The model's caps on proposals suit a training frame, so a tile must not be much larger than one may have been.
+        side = _MUCH_LARGER * max(width, height) * scale if cfg.INPUT.FRAME_SIZE else _ASSUMED_TILE_PX
+        side = max(round(side), _LEAST_TILE_PX, 3 * largest)
+        return cls(max(width, height), side, scale, largest, cfg.MODEL.ROI_HEADS.NMS_THRESH_TEST)
 
     def is_needed(self, image: Pixels) -> bool:
         return max(image.shape[:2]) > _MUCH_LARGER * self.frame_px
 
     def detect(self, detect: Callable[[Pixels], Instances], image: Pixels) -> Instances:
         """In the image's own pixels. Each copy, a third of the size of the last, adds what was too large for it."""
-        side = max(round(_MUCH_LARGER * self.frame_px * self.scale), _LEAST_TILE_PX, 3 * self.largest_px)
         smallest = self.frame_px / max(image.shape[:2])  # at which the whole frame is as large as a training frame
         steps = math.ceil(math.log(1 / smallest, _SHRINK))
         found = None
         for step in range(steps + 1):
             copy = rescale(image, self.scale * smallest ** (step / steps))
             parts = [
-                _within(tile, detect(tile.cut(copy)), copy) for tile in tiles(copy.shape[1::-1], side, self.largest_px)
+                _within(tile, detect(tile.cut(copy)), copy)
+                for tile in tiles(copy.shape[1::-1], self.tile_px, self.largest_px)
             ]
             level = Instances.cat(parts)
             if step:

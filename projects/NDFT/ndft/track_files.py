@@ -11,7 +11,6 @@ from typing import IO, TYPE_CHECKING
 from detectron2.structures import Instances
 
 from ndft.scoring.results import instance_rows
-from vantage.data.conditions import STANDARD_COLUMNS
 from vantage.files import appending, write_text
 from vantage.footage.frames import Frame
 from vantage.tables import write_rows
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
     from ndft.tracking import Tracker
 
 TRACKS, COUNTS = "tracks.csv", "counts.json"
-_HEADER = ("clip", "frame", "time_s", "id", "class", "left", "top", "width", "height", "score", *STANDARD_COLUMNS)
+_HEADER = ("clip", "frame", "time_s", "id", "class", "left", "top", "width", "height", "score")
 
 
 def mot_name(clip: str) -> str:
@@ -30,17 +29,17 @@ def mot_name(clip: str) -> str:
 class TrackFiles:
     """`counts` holds each clip's distinct objects by class."""
 
-    def __init__(self, folder: Path, table: IO[str], classes: Sequence[str]) -> None:
-        self._folder, self._table, self._classes = folder, table, classes
+    def __init__(self, folder: Path, table: IO[str], classes: Sequence[str], conditions: Sequence[str]) -> None:
+        self._folder, self._table, self._classes, self._conditions = folder, table, classes, conditions
         self.counts: dict[str, Counter[str]] = {}
-        write_rows(table, [_HEADER])
+        write_rows(table, [[*_HEADER, *conditions]])
 
     @contextmanager
     def clip(self, name: str, tracker: "Tracker") -> Iterator[Callable[[Frame, Instances], None]]:
         """A track's class is known only at its end, so the rows wait on disk until the clip's."""
 
         def add(frame: Frame, tracked: Instances) -> None:
-            values = list(map(frame.conditions.get, STANDARD_COLUMNS))
+            values = list(map(frame.conditions.get, self._conditions))
             for id_, row in zip(tracked.track_ids.tolist(), instance_rows(0, tracked)[:, 2:].tolist(), strict=True):
                 print(frame.number, id_, *row, -1, -1, -1, sep=",", file=mot)
                 print(json.dumps([frame.number, frame.time_s, id_, *row, *values]), file=waiting)

@@ -10,7 +10,8 @@ from detectron2.modeling import build_model
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor
 
-from vantage.data.mask_codes import MaskCode, read_code
+from vantage.data.class_lists import read_code
+from vantage.data.mask_codes import MaskCode
 from vantage.engine import config
 from vantage.engine.checkpoint import Checkpoint
 from vantage.engine.hardware import pick_device

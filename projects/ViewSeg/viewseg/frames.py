@@ -3,12 +3,10 @@
 import cv2
 import numpy as np
 
-from vantage.data.dataset import Record
+from vantage.data.dataset import MASK, Record
 from vantage.errors import InputError
 from vantage.media.images import Pixels, read_image, rescale
 from vantage.media.masks import Mask
-
-MASK = "sem_seg_file_name"
 
 
 def read_frame(record: Record, scale: float = 1.0) -> Pixels:

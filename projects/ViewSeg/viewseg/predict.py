@@ -8,8 +8,8 @@ import numpy as np
 from detectron2.data import Metadata
 from detectron2.utils.visualizer import Visualizer
 
+from vantage.data.class_lists import write_classes
 from vantage.data.classes import choose_classes
-from vantage.data.mask_codes import write_classes
 from vantage.footage.arguments import Footage
 from vantage.footage.clips import Source
 from vantage.footage.frames import Frame
@@ -26,15 +26,16 @@ def predict(segmenter: Segmenter, footage: Footage, classes: Sequence[str] = ())
     chosen = segmenter.labels_among(names)
     chosen[~np.isin(chosen, choose_classes(classes, names))] = UNLABELLED
     run = FootageRun(footage)
-    run.require_room_for(["masks/classes.txt", *(_mask_name(source, 1) for source in run.sources)])
 
     def step(frame: Frame, image_id: int) -> Callable[[], Pixels]:
         mask = chosen.take(segmenter(frame.image, frame.conditions))
-        write_mask(footage.output / _mask_name(frame.source, frame.number), mask, names)
+        home = footage.output / _mask_home(frame.source)
+        write_mask(home / f"{frame.number:06}.png" if frame.source.is_video else home, mask, names)
         return partial(draw if run.is_for_looking_at(frame) else draw_quickly, frame.image, mask, names)
 
-    write_classes(footage.output / "masks", names)
-    run.stream(lambda clip: nullcontext(step))
+    with run.claiming(["masks/classes.txt", *map(_mask_home, run.sources)]):
+        write_classes(footage.output / "masks", names)
+        run.stream(lambda clip: nullcontext(step))
     return run
 
 
@@ -51,5 +52,6 @@ def draw_quickly(image: Pixels, mask: Mask, classes: Sequence[str]) -> Pixels:
     return drawn
 
 
-def _mask_name(source: Source, number: int) -> str:
-    return f"masks/{source.stem}/{number:06}.png" if source.is_video else f"masks/{source.stem}.png"
+def _mask_home(source: Source) -> str:
+    """An image's mask, or a video's folder of them."""
+    return f"masks/{source.stem}" + ("" if source.is_video else ".png")

@@ -13,8 +13,8 @@ from torch import nn
 
 from vantage.data.catalog import class_names, dataset_nuisances, load_records, training_classes
 from vantage.data.checks import annotation_warnings
-from vantage.data.classes import match_classes
-from vantage.data.dataset import Record
+from vantage.data.classes import require_known
+from vantage.data.dataset import MASK, Record
 from vantage.data.names import short_names
 from vantage.data.subsets import nest
 from vantage.engine.checkpoint import Checkpoint, read_checkpoint
@@ -26,7 +26,7 @@ from vantage.media.masks import Mask, write_mask
 from vantage.terminal import track
 from viewseg import config, scoring
 from viewseg.foreign import load_foreign
-from viewseg.frames import MASK, read_frame, read_labelled
+from viewseg.frames import read_frame, read_labelled
 from viewseg.labels.stages import TrainingLabels
 from viewseg.modeling import PoseSegmentor
 from viewseg.report import run_sections
@@ -81,7 +81,7 @@ class ViewSeg(Project):
         return ViewSegTrainer(cfg, model, TrainingLabels(cfg, records, teacher))
 
     def check_scorable(self, cfg: CfgNode, dataset: str) -> None:
-        match_classes(cfg.MODEL.CLASS_NAMES, class_names(dataset), dataset)
+        require_known(cfg.MODEL.CLASS_NAMES, class_names(dataset), dataset)
         if not (records := [record for record in load_records(dataset) if MASK in record]):
             raise InputError(f"{dataset} has no masks to score against. Add some, or set DATASETS.TEST '()'.")
         for record in records:

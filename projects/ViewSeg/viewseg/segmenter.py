@@ -52,9 +52,7 @@ class Segmenter(ABC):
 
     def labels_among(self, classes: Sequence[str]) -> Mask:
         """A table from this model's labels to those of the same names; the rest become unlabelled."""
-        return np.array(
-            [UNLABELLED if i < 0 else i for i in match_classes(self.classes, classes, "the data")], np.uint8
-        )
+        return np.array([UNLABELLED if i < 0 else i for i in match_classes(self.classes, classes)], np.uint8)
 
     def probabilities(self, image: Pixels, conditions: Conditions) -> NDArray[np.float32]:
         """(classes, H, W) of an image that is at the model's scale."""

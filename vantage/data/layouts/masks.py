@@ -1,13 +1,15 @@
 """Images with label maps: a plain pair of folders, CamVid, Cityscapes, and the ViewSeg authors' views."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from vantage.data.dataset import Dataset, Record, new_record, split_name
-from vantage.data.mask_codes import NAMED_CODES, MaskCode, code_by_name, find_code
+from vantage.data.class_lists import CLASS_FILES, find_code
+from vantage.data.dataset import MASK, Dataset, Record, new_record, split_name
+from vantage.data.mask_codes import NAMED_CODES, MaskCode, code_by_name
 from vantage.errors import InputError, abridge
 from vantage.media.images import find_images
 
@@ -42,6 +44,9 @@ def find_masks(folder: Path) -> dict[tuple[Path, str], Path]:
 
 
 def _read_pairs(root: Path) -> Dataset | None:
+    texts = itertools.chain(root.glob("labels/**/*.txt"), root.glob("*/labels/*.txt"))
+    if any(path.name.casefold() not in CLASS_FILES for path in texts):  # YOLO's boxes, with masks beside them
+        return None
     places, layout = _camvid_places(root), "CamVid"
     code = NAMED_CODES["camvid"] if places else None
     if not places:
@@ -100,7 +105,7 @@ def _pair(
     strangers = []
     for (folder, stem), path in masks.items():
         owners = [record for parent, record in by_stem[stem] if parent == folder] or [r for _, r in by_stem[stem]]
-        if len(owners) > 1 or (owners and "sem_seg_file_name" in owners[0]):
+        if len(owners) > 1 or (owners and MASK in owners[0]):
             raise InputError(f"Cannot tell which image {path} labels. Arrange the masks as the images are.")
         if owners:
             owners[0].update(sem_seg_file_name=str(path), mask_code=code_by_name(path, code))

@@ -13,6 +13,7 @@ from vantage.data.classes import ClassMap
 from vantage.data.dataset import LOST_LABELS, Dataset
 from vantage.data.folder import open_dataset
 from vantage.errors import InputError, abridge
+from vantage.tables import read_table
 
 
 def score_files(
@@ -40,6 +41,10 @@ def score_files(
         raise InputError(f"{results} does not exist.")
     if not any(dataset.records(name) for name in splits):
         raise InputError(f"{dataset.root} has no annotated images.")
+    if (index := results / "frames.csv").is_file():
+        numbers = read_table(index, lambda names: "frame" in names, "a `frame` column").numbers("frame")[:2]
+        if numbers[1:] and (stride := (numbers[1] or 0) - (numbers[0] or 0)) > 1:
+            warnings.append(f"{results} has one frame in {stride:g}. The objects of the others count as missed.")
     if protocol == "mot":
         return _score_tracks(dataset, splits, results, nuisances or {}, warnings)
     candidates = (results, results / DETECTIONS, results / "inference" / DETECTIONS)

@@ -45,7 +45,7 @@ class Completion:
         return Belief(carried.shape, dict(enumerate(shares.round().astype(np.uint8))))
 
     def _tables(self) -> NDArray[np.float32]:
-        """Two of (classes, reliefs): weights, which hand a pixel to another class, and vetoes, which only unlabel it."""
+        """Both (classes, reliefs): weights, which hand a pixel to another class, and vetoes, which unlabel it."""
         on, off = self._pixels[:, ON_PLANE], self._pixels[:, OFF_PLANE] + self._pixels[:, ADRIFT]
         fits_on, fits_off = (np.array([on, off]) / self._pixels[:, :UNSEEN].sum(axis=1) / _USUAL).clip(max=1) ** 3
         weights, vetoes = tables = np.ones((2, *self._pixels.shape), np.float32)

@@ -16,6 +16,7 @@ type Estimator = Callable[[Any, Any, bool], Any]
 
 ON_PLANE, BORDER, OFF_PLANE, ADRIFT, UNSEEN = range(5)
 _CONSISTENT_PX, _LOST_PX = 1.5, 14
+_CUT = 0.6
 _CHANGED_LEVELS = 20
 _PARALLAX_PX, _SPILL_PX = 2.5, 15
 _KEYFRAME_SHARE = 0.025  # of the frame's longer side
@@ -73,6 +74,7 @@ def find_motion(source: Pixels, target: Pixels, estimator: Estimator = _dis) -> 
     places = np.asarray(cv2.perspectiveTransform(grid + backward, homography), np.float32)
 
     lost = (miss > _LOST_PX) | (_change(sample(before, places), after) > _CHANGED_LEVELS)
+    lost |= lost.mean() > _CUT  # what is left of another scene matches by chance
     is_off = (np.hypot(backward[..., 0], backward[..., 1]) > _PARALLAX_PX).view(np.uint8)
     # Flow spills over the edge of what stands up or moves, so only the inside counts, where the flow holds.
     relief = is_off + np.asarray(cv2.erode(is_off, np.ones((_SPILL_PX, _SPILL_PX), np.uint8)), np.uint8)
@@ -85,16 +87,15 @@ def find_motion(source: Pixels, target: Pixels, estimator: Estimator = _dis) -> 
 def pick_keyframes(images: Iterable[Pixels]) -> list[bool]:
     """The first frame, and each by which the picture has moved on enough. Every link of a chain adds error."""
     keys: list[bool] = []
-    previous, moved = None, 0.0
+    key = None
     for image in images:
         size = np.multiply(image.shape[1::-1], _THUMBNAIL_PX / max(image.shape)).round().clip(_SMALLEST_PX // 2)
         small = cv2.resize(to_grey(image), size.astype(int).tolist(), interpolation=cv2.INTER_AREA)
-        if previous is None or previous.shape != small.shape:
-            moved = np.inf
-        else:
-            moved += float(np.percentile(np.linalg.norm(_dis(small, previous, False)[::4, ::4], axis=2), 90))
-        keys.append(moved >= _KEYFRAME_SHARE * _THUMBNAIL_PX)
-        previous, moved = small, 0 if keys[-1] else moved
+        flow = _dis(small, key, False)[::4, ::4] if key is not None and key.shape == small.shape else None
+        keys.append(
+            flow is None or bool(np.percentile(np.linalg.norm(flow, axis=2), 90) >= _KEYFRAME_SHARE * _THUMBNAIL_PX)
+        )
+        key = small if keys[-1] else key
     return keys
 
 

@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vantage.data.class_lists import find_code, read_code, write_classes
 from vantage.data.layouts.masks import find_masks, mask_stem
-from vantage.data.mask_codes import MaskCode, code_by_name, find_code, read_code, write_classes
+from vantage.data.mask_codes import MaskCode, code_by_name
 from vantage.data.names import natural
 from vantage.errors import InputError, abridge, choose
 from vantage.media import video
 from vantage.media.images import Pixels, find_images, read_image, rescale
 from vantage.media.masks import UNLABELLED, Mask, write_mask
+from vantage.outputs import claiming
 from vantage.terminal import Progress, track
 from viewseg.frames import fit_mask
 from viewseg.labels.belief import Belief
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _WORKING_PX = 960  # flow runs on frames no larger than this
-_MARKER = ".propagated"
 _AS_STORED = MaskCode.numbered([f"class {value}" for value in range(UNLABELLED)])
 _MUCH_NEARER = 2
 
@@ -80,37 +81,35 @@ def propagate(
         classes: what the masks' values stand for. By default a classes.txt beside them; without one they are kept.
     """
     estimator = choose("--flow", flow, ESTIMATORS)
-    if any(find_images(output)) and not (output / _MARKER).exists():
-        raise InputError(f"{output} holds images that `propagate` did not write. Choose another --output.")
-    for given in (source, labels):
-        if isinstance(given, Path) and not given.exists():
+    for given in (source, labels) if isinstance(labels, Path) else (source,):
+        if not given.exists():
             raise InputError(f"{given} does not exist.")
-        if (
-            isinstance(given, Path)
-            and output.resolve() in (given.resolve(), *given.resolve().parents)
-            and (output / _MARKER).exists()
-        ):
-            raise InputError(f"{given} is inside --output, whose masks would be replaced. Choose another --output.")
+        if output.resolve() == (given.parent if given.is_file() and given is labels else given).resolve():
+            raise InputError(f"{output} holds the frames or their labels. Choose another --output.")
     with tempfile.TemporaryDirectory() as scratch:
         if isinstance(labels, Path):
             paths, code = _mask_files(labels, classes)
             frames = _Frames(source, Path(scratch))
             matched = _match(paths, frames.names, source)
             anchors = {index: partial(_read_mask, path, code, frames.sizes[index]) for index, path in matched.items()}
-            names = (code_by_name(paths[0], code) or _AS_STORED).classes
+            names, *others = {(code_by_name(path, code) or _AS_STORED).classes for path in matched.values()}
+            if others:
+                raise InputError(f"Only some masks in {labels} are named as Cityscapes'. State the others' --classes.")
         else:
             frames, names = _Frames(source, Path(scratch)), tuple(labels.distinct_classes)
             first = labels.labels_among(names)[labels(next(_read_all(source))[1])]
             anchors = {0: partial(np.copy, first)}
         for read in anchors.values():  # a bad mask stops it before anything is written
             read()
-        output.mkdir(parents=True, exist_ok=True)
-        (output / _MARKER).touch()
-        if names != _AS_STORED.classes:
-            write_classes(output, names)
-        shares = _fill(
-            frames, anchors, estimator, lambda i, mask: write_mask(output / f"{frames.names[i]}.png", mask, names)
-        )
+        stated = () if names == _AS_STORED.classes else names
+        with claiming(
+            output, [*(f"{name}.png" for name in frames.names), *["classes.txt"] * bool(stated)], ["classes.txt"]
+        ):
+            if stated:
+                write_classes(output, stated)
+            shares = _fill(
+                frames, anchors, estimator, lambda i, mask: write_mask(output / f"{frames.names[i]}.png", mask, stated)
+            )
     return Outcome(len(frames.names), len(anchors), sum(frames.keys), float(np.mean(shares)) if shares else 1.0)
 
 
@@ -177,7 +176,9 @@ def _mask_files(labels: Path, classes: str) -> tuple[list[Path], MaskCode | None
     paths = [labels] if labels.is_file() else list(find_masks(labels).values())
     if not paths:
         raise InputError(f"{labels} holds no masks.")
-    return paths, read_code(classes) if classes else find_code(labels, labels.resolve().parent)
+    return paths, read_code(classes) if classes else find_code(
+        labels, *labels.resolve().parents[: 1 + labels.is_file()]
+    )
 
 
 def _match(paths: Sequence[Path], names: Sequence[str], source: Path) -> dict[int, Path]:

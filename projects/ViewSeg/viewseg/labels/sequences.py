@@ -2,16 +2,15 @@
 
 import itertools
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from vantage.data.dataset import Record
+from vantage.data.dataset import MASK, Record
+from vantage.data.mask_checks import sequence_of
 from vantage.data.names import natural
-from viewseg.frames import MASK
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ def sequences(records: Sequence[Record]) -> list[list[Record]]:
     """Each group's frames by pose, and then by name. Frames without a group go by their folder."""
     groups = defaultdict(list)
     for record in records:
-        groups[record["group"] or os.path.dirname(record["file_name"])].append(record)
+        groups[sequence_of(record)].append(record)
     for frames in groups.values():
         frames.sort(key=lambda record: natural(record["file_name"]))
         if _has_poses(frames):

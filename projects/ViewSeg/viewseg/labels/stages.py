@@ -1,6 +1,7 @@
 """The labels that each stage of training draws on. They are written into the run folder, where a resume finds them."""
 
 import itertools
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,19 +10,23 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 from numpy.typing import NDArray
 
-from vantage.data.dataset import Record
+from vantage.data.classes import require_known
+from vantage.data.dataset import MASK, Record
+from vantage.data.mask_checks import mask_warnings
 from vantage.data.mask_codes import MaskCode
 from vantage.data.nuisances import Conditions
-from vantage.errors import choose
+from vantage.errors import InputError, choose
 from vantage.media.images import Pixels
-from vantage.media.masks import write_mask
+from vantage.media.masks import UNLABELLED, write_mask
 from vantage.terminal import Progress, track
-from viewseg.frames import MASK, read_frame, read_labelled
+from viewseg.frames import read_frame, read_labelled
 from viewseg.labels.belief import Belief
 from viewseg.labels.completion import Completion
 from viewseg.labels.flow import ESTIMATORS, find_motion, pick_keyframes
 from viewseg.labels.sequences import Chain, chains, sequences, withhold_aerial_masks
 from viewseg.segmenter import Segmenter
+
+logger = logging.getLogger(__name__)
 
 type Opinion = Callable[[Pixels, Conditions], NDArray[np.float32]]
 
@@ -48,7 +53,7 @@ class TrainingLabels:
                 frames[0] = self._written(frames[0], f"street/{index:04}")
                 self._taught.append(frames[0])
         if teacher:
-            teacher.labels_among(self._code.classes)  # refuses one that knows none of them
+            require_known(teacher.classes, self._code.classes, "the training split", "The teacher")
         allowed = whole if protocol == "all" else withhold_aerial_masks(whole, cfg.VIEWSEG.AERIAL_FRAMES)
         self.given = [record for frames in allowed for record in frames if MASK in record]
         self.chains = [] if protocol == "street" else [chain for frames in allowed for chain in chains(frames)]
@@ -57,9 +62,18 @@ class TrainingLabels:
             given = {record["file_name"] for record in self.given}
             self.chains = [Chain(before, [after]) for before, after in pairs if after["file_name"] not in given]
         self._is_thinned = False
-        for record in self.given:  # fail now, not in mid-run
-            if record["mask_code"] is not self._code:
-                read_labelled(record)
+        self._check(allowed)
+
+    def _check(self, allowed: Sequence[list[Record]]) -> None:
+        """Fail now, not in mid-run."""
+        pixels = np.zeros(256, np.int64)
+        for record in self.given if not self._taught else ():
+            pixels += np.bincount(read_labelled(record)[1].ravel(), minlength=256)
+        warnings = list(mask_warnings([record for frames in allowed for record in frames], pixels, self._code.classes))
+        if not self._taught and np.count_nonzero(pixels[:UNLABELLED]) < 2:
+            raise InputError(" ".join(["The training masks hold fewer than two classes.", *warnings]))
+        for warning in warnings:
+            logger.warning(warning)
 
     def ask_teacher(self) -> None:
         """Label the first frame of each sequence that has no mask."""

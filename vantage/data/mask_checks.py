@@ -1,0 +1,28 @@
+"""What is wrong with a split's masks."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vantage.data.dataset import MASK, Record
+from vantage.errors import abridge
+
+
+def count_classes(records: Sequence[Record]) -> NDArray[np.int64]:
+    """The pixels of each of the 256 values, over the frames that have a mask."""
+    masks = (record["mask_code"].read(record[MASK]) for record in records if MASK in record)
+    return sum((np.bincount(mask.ravel(), minlength=256) for mask in masks), np.zeros(256, np.int64))
+
+
+def sequence_of(record: Record) -> str:
+    return record["group"] or os.path.dirname(record["file_name"])
+
+
+def mask_warnings(records: Sequence[Record], pixels: NDArray[np.int64], classes: Sequence[str]) -> Iterator[str]:
+    if bare := {sequence_of(record) for record in records} - {sequence_of(one) for one in records if MASK in one}:
+        yield f"{len(bare)} sequences have no mask, so they cannot be used: {abridge(sorted(bare))}."
+    if pixels.any() and (absent := [name for label, name in enumerate(classes) if not pixels[label]]):
+        hint = f" If the value 255 stands for it, write '0 {classes[0]}' and '255 {classes[1]}'." * (len(classes) == 2)
+        yield f"No mask holds {abridge(absent, 10)}.{hint}"
