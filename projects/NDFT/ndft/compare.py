@@ -1,8 +1,5 @@
 """Paired differences between runs that were scored on the same frames: the work of `ndft compare`."""
 
-import glob
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +9,13 @@ import numpy as np
 from detectron2.config import CfgNode
 
 from ndft.config import default_config
+from ndft.run_sets import detections_of, find_sets
 from ndft.scoring.evaluator import ConditionEvaluator
 from ndft.scoring.resampling import resampled_scores
-from ndft.scoring.results import DETECTIONS, CocoResults
+from ndft.scoring.results import CocoResults
 from ndft.scoring.summary import Scored
 from vantage.data.catalog import register_datasets
 from vantage.data.folder import open_dataset
-from vantage.data.names import short_names
 from vantage.data.subsets import Subset
 from vantage.engine import config
 from vantage.errors import InputError, abridge
@@ -82,7 +79,7 @@ def compare(
     """
     if len(runs) < 2:
         raise InputError("Name at least two runs: the reference, and one to compare with it.")
-    sets = _named_sets(runs)
+    sets = find_sets(runs)
     cfg = _shared_config([path for paths in sets.values() for path in paths], dataset, split)
     name = cfg.DATASETS.TEST[0]
     register_datasets(cfg, [name])
@@ -116,53 +113,6 @@ def differences(before: Sequence[Scored], after: Sequence[Scored], metric: str) 
     return found
 
 
-def _named_sets(runs: Sequence[str]) -> dict[str, list[Path]]:
-    named = [match.groups() if (match := _label(run)) else ("", run) for run in runs]
-    names = [name or short for (name, _), short in zip(named, short_names([text for _, text in named]), strict=True)]
-    sets = [_find(text) for _, text in named]
-    files = [_detections(path).resolve() for paths in sets for path in paths]  # type: ignore[union-attr]
-    if twice := {file for file in files if files.count(file) > 1}:
-        raise InputError(f"These results are named twice: {abridge(sorted(twice), 3)}.")
-    if len(set(names)) < len(names):
-        raise InputError("Two of the runs have one name. Name them as NAME=RUN.")
-    return dict(zip(names, sets, strict=True))
-
-
-def _label(run: str) -> re.Match[str] | None:
-    """A folder may itself be called `lr=0.1`, so a name counts only if what follows it is there."""
-    match = re.fullmatch(r"([^=/]+)=(.+)", run)
-    return match if match and not _expand(run.split(",")[0]) and not os.path.exists(run) else None
-
-
-def _expand(text: str) -> list[Path]:
-    text = os.path.expanduser(text)
-    return (
-        [Path(text)]
-        if os.path.exists(text)
-        else sorted(p for p in map(Path, glob.glob(text)) if p.is_dir() or p.suffix == ".json")
-    )
-
-
-def _find(text: str) -> list[Path]:
-    paths = []
-    for part in [text] if os.path.exists(text) else text.split(","):
-        matches = _expand(part)
-        if not matches:
-            raise InputError(f"{part} does not exist.")
-        for path in (
-            match.parent if match.name == "results.json" and _detections(match.parent) else match for match in matches
-        ):
-            inside = [path] if _detections(path) else [one for one in sorted(path.glob("*/")) if _detections(one)]
-            if not inside:
-                raise InputError(f"{path} holds no {DETECTIONS}. Has the run ended? `ndft eval` scores a checkpoint.")
-            paths += inside
-    return paths
-
-
-def _detections(path: Path) -> Path | None:
-    return next((one for one in (path, path / "inference" / DETECTIONS, path / DETECTIONS) if one.is_file()), None)
-
-
 def _shared_config(paths: Sequence[Path], dataset: str | None, split: str | None) -> CfgNode:
     """The first run's classes, nuisances, groups and protocol, once all are known to be about the same frames."""
     cfg = default_config()
@@ -189,7 +139,7 @@ def _shared_config(paths: Sequence[Path], dataset: str | None, split: str | None
 
 
 def _read(path: Path, dataset: str, evaluator: ConditionEvaluator) -> Scored:
-    results = CocoResults(_detections(path) or path, {id_: label for label, id_ in enumerate(evaluator.category_ids)})
+    results = CocoResults(detections_of(path), {id_: label for label, id_ in enumerate(evaluator.category_ids)})
     detections, _, strangers = results.locate(evaluator.records, Path(dataset.rpartition(":")[0]))
     if strangers:
         raise InputError(f"{results.path} is for other images than {dataset}: {abridge(strangers, 3)}.")

@@ -56,7 +56,7 @@ class Tiling:
         return max(image.shape[:2]) > _MUCH_LARGER * self.frame_px
 
     def detect(self, detect: Callable[[Pixels], Instances], image: Pixels) -> Instances:
-        """In the image's own pixels. Each copy, a third of the size of the last, adds what was too large for it."""
+        """In the image's own pixels. Each copy, down to a third of the last, adds what was too large for that."""
         smallest = self.frame_px / max(image.shape[:2])  # at which the whole frame is as large as a training frame
         steps = math.ceil(math.log(1 / smallest, _SHRINK))
         found = None

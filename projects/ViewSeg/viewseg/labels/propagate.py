@@ -101,15 +101,11 @@ def propagate(
             anchors = {0: partial(np.copy, first)}
         for read in anchors.values():  # a bad mask stops it before anything is written
             read()
-        stated = () if names == _AS_STORED.classes else names
-        with claiming(
-            output, [*(f"{name}.png" for name in frames.names), *["classes.txt"] * bool(stated)], ["classes.txt"]
-        ):
+        stated, files = () if names == _AS_STORED.classes else names, [f"{name}.png" for name in frames.names]
+        with claiming(output, [*files, "classes.txt"] if stated else files, outdated=["classes.txt"]):
             if stated:
                 write_classes(output, stated)
-            shares = _fill(
-                frames, anchors, estimator, lambda i, mask: write_mask(output / f"{frames.names[i]}.png", mask, stated)
-            )
+            shares = _fill(frames, anchors, estimator, lambda i, mask: write_mask(output / files[i], mask, stated))
     return Outcome(len(frames.names), len(anchors), sum(frames.keys), float(np.mean(shares)) if shares else 1.0)
 
 
