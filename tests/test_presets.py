@@ -39,7 +39,7 @@ def train(prepare, name, more):
         assert latest[f"loss_nuisance_{nuisance}"] >= 0 and latest[f"nuisance/{nuisance}/entropy"] > 0
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("demo")])  # the demo has its own test
 def test_each_preset_trains_on_its_dataset(prepare, benchmarks, monkeypatch, name):
     monkeypatch.setenv("DETECTRON2_DATASETS", str(benchmarks))
     train(prepare, name, [*NARROW_RESNET, *options("MODEL.RESNETS.NUM_GROUPS 2 MODEL.FPN.OUT_CHANNELS 16")])

@@ -58,9 +58,9 @@ def test_each_subset_equals_pycocotools_on_that_subset_alone(seed):
 
 def test_pairing_in_small_parts_changes_nothing(monkeypatch):
     records, detections = random_case(1, frames=30)
-    whole = [score(records, detections, CLASSES, [], protocol) for protocol in PROTOCOLS.values()]
+    whole = [score(records, detections, CLASSES, [], protocol).results() for protocol in PROTOCOLS.values()]
     monkeypatch.setattr(boxes_module, "_PAIRS_AT_ONCE", 3)
-    assert [score(records, detections, CLASSES, [], protocol) for protocol in PROTOCOLS.values()] == whole
+    assert [score(records, detections, CLASSES, [], protocol).results() for protocol in PROTOCOLS.values()] == whole
 
 
 def test_a_frame_with_weight_two_counts_as_two_frames():

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from vantage.reports.page import Picture
@@ -44,6 +45,7 @@ def line_chart(
         if level:
             drawn[level[0]] = axes.axhline(level[1], color="#566171", linestyle="--", linewidth=1)
         axes.set(xlim=x_range, ylim=y_range)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         axes.grid(color="#e6e9ee")
         axes.spines[["top", "right"]].set_visible(False)
         names = [name if len(name) <= 32 else f"{name[:31]}…" for name in drawn]
