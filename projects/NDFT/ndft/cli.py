@@ -35,7 +35,7 @@ def _demo(args: argparse.Namespace) -> None:
     from ndft.scoring.summary import print_scores
 
     comparison = run_demo(args.output, args.opts)
-    print_scores("NDFT, in a synthetic town that it has not seen", comparison.challengers[0][0].runs[0].results())
+    print_scores("NDFT, in unseen synthetic towns", comparison.challengers[0][0].runs[0].results())
     print_comparison(comparison)
     town, report, page, drawn = (
         shlex.quote(str(args.output / name)) for name in ("town", "ndft/report.html", "comparison.html", "drawn")
