@@ -8,15 +8,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-_NO_FILTER, _NO_SELF_TRAINING = "VIEWSEG.FILTER.STAGES 0", "VIEWSEG.SELF_TRAINING.ROUNDS 0"
 ARMS = {
-    "self-training": "",
-    "street-only": f"VIEWSEG.LABELS street {_NO_FILTER}",
+    "street-only": "VIEWSEG.LABELS street VIEWSEG.FILTER.STAGES 0",
+    "flow": "VIEWSEG.FILTER.STAGES 0",
+    "filter": "",
+    "strong-filter": "VIEWSEG.FILTER.STAGES 3 VIEWSEG.FILTER.PER_CHANNEL True",
+    "self-training": "VIEWSEG.SELF_TRAINING.ROUNDS 9",
+    "one-step": "VIEWSEG.LABELS one-step",
     "true-labels": "VIEWSEG.LABELS all",
-    "flow": f"{_NO_SELF_TRAINING} {_NO_FILTER}",
-    "filter": _NO_SELF_TRAINING,
-    "one-step": f"VIEWSEG.LABELS one-step {_NO_SELF_TRAINING}",
-    "strong-filter": f"{_NO_SELF_TRAINING} VIEWSEG.FILTER.STAGES 3 VIEWSEG.FILTER.PER_CHANNEL True",
 }
 
 

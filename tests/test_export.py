@@ -110,6 +110,7 @@ def test_a_segmenters_export_scores_as_its_model(segmenter_run, int8):
     assert overall("scored")["mIoU"] == pytest.approx(overall(run)["mIoU"], abs=2 if int8 else 0.01)
 
 
+@pytest.mark.slow
 def test_a_segnet_exports_even_when_its_training_set_is_gone(tmp_path):
     data = make_climbs(tmp_path / "data")
     tiny = options("MODEL.SEGNET.WIDTH 4 SOLVER.MAX_ITER 2 DATASETS.TEST () OUTPUT_DIR run")

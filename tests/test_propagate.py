@@ -74,6 +74,7 @@ def test_a_thing_that_appears_gets_no_label_and_a_cut_ends_the_chain():
     assert (result("f2") == 255).mean() > 0.95
 
 
+@pytest.mark.slow
 def test_a_climb_of_900_frames_goes_through_a_few_keyframes_without_drifting(capsys):
     shifts = np.linspace(0, 90, 900)
     make_video("climb.mp4", (window(MAP, shift) for shift in shifts), 30)

@@ -142,6 +142,7 @@ def test_flights_are_a_dataset_with_every_combination_and_other_towns_for_testin
     assert not np.allclose(*plans)
 
 
+@pytest.mark.slow
 def test_the_seed_decides_every_byte(tmp_path):
     def files(name, seed):
         assert render(tmp_path / name, f"--shots 2 --frames 1 --seed {seed}") == 0

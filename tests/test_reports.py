@@ -207,6 +207,7 @@ def test_compare_refuses_what_is_not_a_pair(trained, coco, capsys):
         assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_demo_leaves_two_runs_their_comparison_and_drawings(tmp_path):
     comparison = run_demo(tmp_path / "demo", TINY_FAST, Plan(towns=1, shots=6, frames=1))
     assert (comparison.reference.name, comparison.challengers[0][0].name) == ("baseline", "ndft")

@@ -186,6 +186,7 @@ def test_each_segnet_preset_trains_and_scores(climbs, preset):
     assert any(".filters." in name for name in torch.load(run / "model_final.pth")["model"]) == (preset == "paper")
 
 
+@pytest.mark.slow
 def test_train_net_picks_the_project_and_two_processes_share_the_labelling(climbs):
     script = Path(__file__).resolve().parents[1] / "train_net.py"
     command = [sys.executable, script, "--config-file", "paper", "--dataset", climbs, "--num-gpus", "2", *TINY_SEGNET]

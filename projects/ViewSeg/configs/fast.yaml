@@ -1,4 +1,4 @@
-# The laptop preset: ResNet-18 to stride 16 under a light decoder, trained on patches, with self-training.
+# The laptop preset: ResNet-18 to stride 16 under a light decoder, trained on patches.
 PROJECT: ViewSeg
 MODEL:
   WEIGHTS: imagenet
@@ -19,8 +19,6 @@ INPUT:
     CLASS_BALANCE: 0.7
 VIEWSEG:
   STREET_SHARE: 0.2
-  SELF_TRAINING:
-    ROUNDS: 9
 SOLVER:
   OPTIMIZER: Muon
   BASE_LR: 0.0015
@@ -28,7 +26,7 @@ SOLVER:
   IMS_PER_BATCH: 8
   LR_SCHEDULER_NAME: WarmupCosineLR
   WARMUP_ITERS: 30
-  MAX_ITER: 2400
+  MAX_ITER: 1600
   CHECKPOINT_PERIOD: 250
   CLIP_GRADIENTS:
     ENABLED: True
