@@ -95,7 +95,8 @@ def _timm_name(cfg: CfgNode) -> str:
 
 
 def _for_timm_backbone(cfg: CfgNode, source: str, **options: Any) -> Checkpoint:
-    backbone = TimmBackbone(cfg.MODEL.TIMM.NAME, cfg.MODEL.TIMM.OUT_FEATURES, pretrained=True, **options)
+    given = cfg.MODEL.TIMM
+    backbone = TimmBackbone(given.NAME, given.OUT_FEATURES, blocks=given.BLOCKS, pretrained=True, **options)
     adopt_convention(cfg)
     return Checkpoint(source, backbone.state_dict(), needs_matching=True)
 

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import timm
 import torch.nn.functional as F
@@ -11,7 +11,7 @@ from detectron2.config import CfgNode
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import BACKBONE_REGISTRY, FPN, Backbone, build_resnet_backbone
 from detectron2.modeling.backbone.fpn import LastLevelMaxPool
-from torch import Tensor
+from torch import Tensor, nn
 
 from vantage.errors import InputError, suggest
 
@@ -21,9 +21,19 @@ class TimmBackbone(Backbone):
 
     Stages past the last output are not built. A stride that the model lacks, as a plain ViT does, is
     resampled from the nearest that it has.
+
+    Args:
+        blocks: how many of its first blocks each stage of a ResNet keeps, with their weights; by default all.
     """
 
-    def __init__(self, name: str, out_features: Sequence[str], freeze_at: int = 0, **timm_options: Any) -> None:
+    def __init__(
+        self,
+        name: str,
+        out_features: Sequence[str],
+        freeze_at: int = 0,
+        blocks: Sequence[int] = (),
+        **timm_options: Any,
+    ) -> None:
         super().__init__()
         stages = _create(name).feature_info.get_dicts(keys=("reduction", "module"))
         self._out_features = list(out_features)
@@ -36,6 +46,8 @@ class TimmBackbone(Backbone):
         used = sorted(set(nearest.values()))
         offset = len(stages) if len({stage["reduction"] for stage in stages}) == 1 else 0
         self.timm = _create(name, out_indices=[index - offset for index in used], **timm_options)
+        if blocks:
+            self._shorten(blocks)
         self._sources = {feature: used.index(index) for feature, index in nearest.items()}
         self._out_feature_channels = {f: self.timm.feature_info.channels()[i] for f, i in self._sources.items()}
         if frozen := [stage["module"] for stage in stages if stage["reduction"] <= 2**freeze_at]:
@@ -55,6 +67,21 @@ class TimmBackbone(Backbone):
             source = maps[index]
             outputs[feature] = source if source.shape[-2:] == size else F.interpolate(source, size, mode="bilinear")
         return outputs
+
+    def train(self, mode: bool = True) -> Self:
+        """Frozen layers keep their statistics too."""
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
+                module.eval()
+        return self
+
+    def _shorten(self, blocks: Sequence[int]) -> None:
+        stages = [module for name, module in self.timm.named_children() if name.startswith("layer")]
+        if not all(isinstance(count, int) and count > 0 for count in blocks):
+            raise InputError(f"MODEL.TIMM.BLOCKS must be whole numbers from 1 up, not {list(blocks)}.")
+        for stage, count in zip(stages, blocks, strict=False):
+            del stage[count:]
 
     def _freeze_through(self, last: str) -> None:
         for name, module in self.timm.named_modules():
@@ -83,7 +110,8 @@ def _create(name: str, **options: Any) -> Any:
 
 @BACKBONE_REGISTRY.register()
 def build_timm_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
-    return TimmBackbone(cfg.MODEL.TIMM.NAME, cfg.MODEL.TIMM.OUT_FEATURES, cfg.MODEL.BACKBONE.FREEZE_AT)
+    options = cfg.MODEL.TIMM
+    return TimmBackbone(options.NAME, options.OUT_FEATURES, cfg.MODEL.BACKBONE.FREEZE_AT, options.BLOCKS)
 
 
 @BACKBONE_REGISTRY.register()

@@ -53,18 +53,23 @@ def image_size(path: str | Path) -> tuple[int, int]:
         return _upright_size(image)
 
 
-def read_image(path: str | Path, labelled_size: tuple[int, int] | None = None) -> Pixels:
+def read_image(
+    path: str | Path,
+    labelled_size: tuple[int, int] | None = None,
+    window: tuple[int, int, int, int] | None = None,
+) -> Pixels:
     """Decode to (H, W, 3) RGB. Grey is repeated, and deeper than 8 bits is stretched to the frame's range.
 
     Args:
         labelled_size: the (width, height) that the annotations state. Some labelling tools disregard
             the EXIF rotation; if this size fits only the stored pixels, they are left as stored.
+        window: the (left, top, right, bottom) of the only part wanted.
     """
     with open_image(path) as image:
         if _is_labelled_upright(image, labelled_size, path):
             ImageOps.exif_transpose(image, in_place=True)
         eight_bit = _stretch(image) if image.mode.startswith(("I", "F")) else image
-        return np.asarray(eight_bit.convert("RGB"))
+        return np.asarray((eight_bit.crop(window) if window else eight_bit).convert("RGB"))
 
 
 def as_pixels(image: str | Path | Pixels) -> Pixels:

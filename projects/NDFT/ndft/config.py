@@ -22,8 +22,13 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.INPUT.OBJECT_CROP.ENABLED = False
     cfg.INPUT.OBJECT_CROP.SIZE = 0
     cfg.INPUT.OBJECT_CROP.ZOOM = 1.2
+    cfg.INPUT.OBJECT_CROP.STRETCH = 1.0
+    cfg.INPUT.OBJECT_CROP.SHARES = CfgNode(new_allowed=True)
     cfg.INPUT.OBJECT_CROP.ANYWHERE = 0.4
     cfg.INPUT.OBJECT_CROP.CLASS_BALANCE = 0.7
+    cfg.INPUT.LIGHT_JITTER = 1.0
+    cfg.INPUT.RANGING = CfgNode({"ENABLED": False, "ALTITUDE_M": 0.0, "PITCH_DEG": 0.0, "POWERS": [], "MAX_ZOOM": 2.0})
+    cfg.INPUT.RANGING.IN_TRAINING = True
 
     cfg.NDFT = CfgNode()
     cfg.NDFT.GAMMA = CfgNode(new_allowed=True)
@@ -35,6 +40,7 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.NDFT.HEAD_STEPS = 250
     cfg.NDFT.HEAD = CfgNode()
     cfg.NDFT.HEAD.IN_FEATURE = "res4"
+    cfg.NDFT.HEAD.ON = "frames"
     cfg.NDFT.HEAD.CLASSES = []
     cfg.NDFT.HEAD.LEVELS = (14, 7, 4)
     cfg.NDFT.HEAD.WIDTH = 2048

@@ -12,13 +12,15 @@ from detectron2.structures import Boxes, Instances
 from numpy.typing import NDArray
 
 from ndft.modeling.ignoring import IGNORE
+from ndft.ranging import zoom_for
 from vantage.data.dataset import Record, labelled_size
-from vantage.data.nuisances import Nuisance
+from vantage.data.nuisances import Nuisance, value_names
 from vantage.engine.batches import Example
 from vantage.engine.inputs import flip_axes, to_tensor
-from vantage.media.images import Pixels, read_image, rescale, resize
+from vantage.media.images import Pixels, image_size, read_image, rescale, resize
 
 _MIN_VISIBLE = 0.4  # less of an object than this is ignored: too little to name, too much to call background
+_SAME_LIGHT = np.log(1.5)
 
 
 class _TrainingExamples:
@@ -30,7 +32,11 @@ class _TrainingExamples:
         self.records = DatasetFromList(list(records), copy=False)  # serialised, so that workers share one copy
 
     def example(self, record: Record, image: Pixels, boxes: NDArray[np.float64], zoom: float) -> Example:
-        """Flip at random and pack. `boxes` are `_corners(record)` in `image`'s pixels, not yet clipped."""
+        """Flip and relight at random, and pack. `boxes` are `_corners(record)` in `image`'s pixels, not yet clipped."""
+        conditions = record["conditions"]
+        if (jitter := self.cfg.INPUT.LIGHT_JITTER) > 1:
+            image, is_changed = _relight(image, jitter)
+            conditions = conditions | {"light": None} if is_changed else conditions
         size = image.shape[:2]
         for axis in self.flips:
             if np.random.random() < 0.5:
@@ -45,7 +51,7 @@ class _TrainingExamples:
         return {
             "image": to_tensor(image, self.cfg.INPUT.FORMAT),
             "instances": Instances(size, gt_boxes=clipped, gt_classes=classes)[clipped.nonempty(1e-3)],
-            "nuisances": [nuisance.label(record["conditions"], zoom) for nuisance in self.nuisances],
+            "nuisances": [nuisance.label(conditions, zoom) for nuisance in self.nuisances],
         }
 
 
@@ -67,6 +73,7 @@ class WholeFrames(_TrainingExamples):
             image = self.resize.get_transform(image).apply_image(image)
             usual = int(np.median(self.resize.short_edge_length))
             zoom = image.shape[0] / self.resize.get_output_shape(height, width, usual, self.resize.max_size)[0]
+        image = rescale(image, zoom_for(self.cfg, record["conditions"]))
         factors = np.tile([image.shape[1] / width, image.shape[0] / height], 2)
         return self.example(record, image, _corners(record) * factors, zoom)
 
@@ -96,21 +103,36 @@ class ObjectCrops(_TrainingExamples):
         weights *= (1 - options.ANYWHERE) / weights.sum()
         self.weights = np.concatenate([weights, np.full(len(records), options.ANYWHERE / len(records))])
         self.focus = np.concatenate([objects[:, :2], [(frame, -1) for frame in range(len(records))]])
+        for column, shares in options.SHARES.items():
+            values = [value_names(record["conditions"].get(column))[0] for record in records]
+            self.weights *= np.array([shares.get(value, 1.0) for value in values])[self.focus[:, 0]]
 
     def __getitem__(self, index: int) -> Example:
         frame, chosen = self.focus[index]
         record, options = self.records[frame], self.cfg.INPUT.OBJECT_CROP
-        image, boxes = read_image(record["file_name"], labelled_size(record)), _corners(record)
-        full = np.array(image.shape[1::-1])  # (x, y), as all pairs here
-        zoom = options.ZOOM ** np.random.uniform(-1, 1)
-        scale = self.cfg.INPUT.SCALE * zoom
-        side = np.minimum(full, max(1, round(options.SIZE / scale)))
+        boxes, zoom = _corners(record), options.ZOOM ** np.random.uniform(-1, 1)
+        ranging = zoom_for(self.cfg, record["conditions"]) if self.cfg.INPUT.RANGING.IN_TRAINING else 1.0
+        stretch = options.STRETCH ** np.random.uniform(-1, 1) if options.STRETCH > 1 else 1.0
+        scale = self.cfg.INPUT.SCALE * ranging * zoom * stretch ** np.array([-0.5, 0.5])  # (x, y), as all pairs here
+        full = np.array(labelled_size(record) or image_size(record["file_name"]))
+        side = (options.SIZE / scale).round().astype(int).clip(1, full)
         # From just holding the object's far edge to just holding its near one; the other way round if it is larger.
         first, last = (boxes[chosen, 2:] - side, boxes[chosen, :2]) if chosen >= 0 else (-side / 2, full - side / 2)
         start = (first + np.random.random(2) * (last - first)).round().astype(int).clip(0, full - side)
         size = np.where(side < full, options.SIZE, np.minimum(options.SIZE, np.ceil(side * scale))).astype(int)
-        crop = resize(image[start[1] : start[1] + side[1], start[0] : start[0] + side[0]], *size)
-        return self.example(record, crop, (boxes - np.tile(start, 2)) * np.tile(size / side, 2), zoom)
+        crop = read_image(record["file_name"], labelled_size(record), (*start.tolist(), *(start + side).tolist()))
+        if stretch != 1 and isinstance(pitch := record["conditions"].get("pitch_deg"), float):
+            # Squashed ground looks as it would from a shallower angle.
+            moved = np.degrees(np.arcsin(np.clip(np.sin(np.radians(pitch)) * stretch, -1, 1)))
+            record = record | {"conditions": record["conditions"] | {"pitch_deg": float(moved)}}
+        return self.example(record, resize(crop, *size), (boxes - np.tile(start, 2)) * np.tile(size / side, 2), zoom)
+
+
+def _relight(image: Pixels, jitter: float) -> tuple[Pixels, bool]:
+    """A random gain and gamma, and whether they changed mid-grey by enough to pass for another light."""
+    gain, gamma = jitter ** np.random.uniform(-1, 0.5), jitter ** np.random.uniform(-0.5, 0.5)
+    levels = gain * 0.5 * np.linspace(0, 2, 256) ** gamma
+    return (255 * levels.clip(0, 1)).round().astype(np.uint8)[image], abs(np.log(gain)) > _SAME_LIGHT
 
 
 def _corners(record: Record) -> NDArray[np.float64]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from detectron2.config import CfgNode
 
 from ndft.geometry import fit_geometry
+from ndft.ranging import fit_ranging
 from vantage.data.catalog import category_ids, dataset_nuisances, training_classes
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance, column_key
@@ -31,6 +32,8 @@ def fit_config(cfg: CfgNode, records: Sequence[Record]) -> None:
         raise InputError("The training split has no boxes.")
     _fit_classes(cfg)
     _fit_nuisances(cfg, records)
+    if cfg.INPUT.RANGING.ENABLED:
+        fit_ranging(cfg, records)
     if cfg.INPUT.FIT_TO_BOXES:
         fit_geometry(cfg, records)
     elif cfg.INPUT.OBJECT_CROP.ENABLED and not (cfg.INPUT.SCALE and cfg.INPUT.OBJECT_CROP.SIZE):

@@ -50,7 +50,7 @@ def predict(
     @contextmanager
     def begin(clip: Clip) -> Iterator[Step]:
         def step(frame: Frame, image_id: int) -> Callable[[], Pixels]:
-            found = predictor(frame.image)
+            found = predictor(frame.image, frame.conditions)
             found = found[torch.isin(found.pred_classes, wanted)]
             timing = {"frame": frame.number, "time_s": frame.time_s} | frame.conditions if clip.is_video else {}
             add_detections({"image_id": image_id, "file_name": frame.source.name} | timing, instance_rows(0, found))

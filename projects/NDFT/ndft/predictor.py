@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ from detectron2.modeling.postprocessing import detector_postprocess
 from detectron2.structures import Boxes, Instances
 from torch import nn
 
+from ndft.ranging import zoom_for
 from ndft.tiling import Tiling
+from vantage.data.nuisances import Conditions
 from vantage.engine.inputs import to_tensor
 from vantage.export.runtime import OnnxModel, Preprocessing
 from vantage.media.images import Pixels, as_pixels, rescale
@@ -35,18 +38,24 @@ class Predictor(ABC):
     def detect(self, image: Pixels) -> Instances:
         """For an (H, W, 3) RGB image at the model's scale, every box that evaluation would score, on the CPU."""
 
-    def __call__(self, image: str | Path | Pixels) -> Instances:
-        """For a file or an RGB array of any size, in its own pixels."""
-        image = as_pixels(image)
-        is_tiled = self.cfg.TEST.TILING and self.tiling.is_needed(image)
-        found = self.tiling.detect(self.detect, image) if is_tiled else self.detect(at_model_scale(self.cfg, image))
+    def __call__(self, image: str | Path | Pixels, conditions: Conditions | None = None) -> Instances:
+        """For a file or an RGB array of any size, in its own pixels.
+
+        Args:
+            conditions: the frame's `altitude_m` and `pitch_deg`, if they are known.
+        """
+        image, zoom = as_pixels(image), zoom_for(self.cfg, conditions or {})
+        if self.cfg.TEST.TILING and self.tiling.is_needed(image):
+            found = replace(self.tiling, scale=self.tiling.scale * zoom).detect(self.detect, image)
+        else:
+            found = self.detect(at_model_scale(self.cfg, image, zoom))
         return detector_postprocess(found, *image.shape[:2])
 
 
-def at_model_scale(cfg: CfgNode, image: Pixels) -> Pixels:
+def at_model_scale(cfg: CfgNode, image: Pixels, zoom: float = 1.0) -> Pixels:
     if cfg.INPUT.SCALE:
-        return rescale(image, cfg.INPUT.SCALE)
-    return build_augmentation(cfg, is_train=False)[0].get_transform(image).apply_image(image)
+        return rescale(image, cfg.INPUT.SCALE * zoom)
+    return rescale(build_augmentation(cfg, is_train=False)[0].get_transform(image).apply_image(image), zoom)
 
 
 class TorchPredictor(Predictor):

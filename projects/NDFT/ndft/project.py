@@ -102,7 +102,7 @@ def evaluate_predictor(predictor: Predictor, dataset: str, evaluator: ConditionE
     records = evaluator.records[comm.get_rank() :: comm.get_world_size()]
     images = prefetch(partial(_read_frame, records), range(len(records)), workers)
     for record, image in track(zip(records, images, strict=True), "scoring", len(records)):
-        found = predictor(image)
+        found = predictor(image, record["conditions"])
         found.pred_classes = labels[found.pred_classes]
         evaluator.process([record], [{"instances": found[found.pred_classes >= 0]}])
     return evaluator.evaluate()

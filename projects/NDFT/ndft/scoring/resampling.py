@@ -13,7 +13,9 @@ from vantage.reports.intervals import resample_groups
 _STEPS = 100
 
 
-def resampled_scores(table: MatchTable, members: Ints, records: Sequence[Record], metric: str) -> tuple[Floats, int]:
+def resampled_scores(
+    table: MatchTable, members: Ints, records: Sequence[Record], metric: str, among_all: bool = False
+) -> tuple[Floats, int]:
     """The subset's score in each resample of its groups, and how many of those hold an object.
 
     A class's ranked detections are cut into at most 100 steps, and counted by group and step. That is
@@ -21,9 +23,11 @@ def resampled_scores(table: MatchTable, members: Ints, records: Sequence[Record]
 
     Args:
         members: 1 for each frame of the subset.
+        among_all: draw from all the records' groups, so that the resamples of two subsets are pairs.
     """
     frames, place = np.flatnonzero(members), np.zeros(len(members), np.int64)
-    place[frames], drawn = resample_groups([records[frame] for frame in frames.tolist()])
+    pool = np.arange(len(members)) if among_all else frames
+    place[pool], drawn = resample_groups([records[frame] for frame in pool.tolist()])
     groups, levels = drawn.shape[1], table.protocol.levels(metric)
     objects = np.zeros((groups, table.objects.shape[1]))
     np.add.at(objects, place[frames], table.objects[frames])

@@ -1,0 +1,84 @@
+"""Short runs that branch from a shared warm-up. Whatever is finished is not run again."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from arms import BASELINE, Arm
+from shifts import Fold
+
+_WARMUP = "SOLVER.LR_SCHEDULER_NAME WarmupMultiStepLR SOLVER.STEPS [] SOLVER.WARMUP_ITERS 20 DATASETS.TEST ()"
+_BRANCH = "SOLVER.WARMUP_ITERS 5 NDFT.WARMUP_FRACTION 0 NDFT.HEAD_STEPS 40 NDFT.REPLAY.BETA 0.9"
+
+
+@dataclass(frozen=True)
+class Study:
+    """`steps` is the length of the warm-up, and of each branch."""
+
+    hit_uav: Path
+    output: Path
+    seed: int
+    steps: int
+    stride: int
+    jobs: int
+
+    def data(self, fold: Fold) -> Path:
+        return self.home(fold) / "data"
+
+    def home(self, fold: Fold) -> Path:
+        return self.output / f"{'screen' if fold.screening else 'confirm'}-seed{self.seed}" / fold.name
+
+    def is_done(self, fold: Fold, arm: Arm) -> bool:
+        return (self.home(fold) / arm.name / "results.json").exists()
+
+    def run(self, wanted: Iterable[tuple[Fold, Arm]]) -> None:
+        wanted = [pair for pair in wanted if not self.is_done(*pair)]
+        folds = list(dict.fromkeys(fold for fold, _ in wanted))
+        for fold in folds:
+            fold.write(self.data(fold), self.hit_uav, self.output / "town", self.stride)
+        with ThreadPoolExecutor(self.jobs) as pool:
+            warmups = {fold: pool.submit(self._warm_up, fold) for fold in folds}
+            # A job waits only for those before it in the queue, so none can starve.
+            started = {}
+
+            def branch(fold: Fold, arm: Arm) -> None:
+                started.get((fold, arm.rescores), warmups[fold]).result()
+                self._branch(fold, arm)
+
+            for fold, arm in sorted(wanted, key=lambda pair: bool(pair[1].rescores)):
+                started[fold, arm.name] = pool.submit(branch, fold, arm)
+        for job in started.values():
+            job.result()
+
+    def train(self, data: Path, output: Path, options: Sequence[str]) -> None:
+        if not (output / "report.html").exists():
+            common = "--config-file", "fast-baseline", "--resume", "--dataset", data, "SOLVER.MAX_ITER", self.steps
+            self.ndft("train", *common, *options, "OUTPUT_DIR", output)
+
+    def branch_options(self, fold: Fold) -> list[str]:
+        """The seed differs from the warm-up's, or the branch would meet the same batches again."""
+        return [*_BRANCH.split(), "DATASETS.CLASSES", fold.classes, "SEED", str(2 * self.seed + 1)]
+
+    def ndft(self, *arguments: object) -> str:
+        threads = str(max(1, len(os.sched_getaffinity(0)) // self.jobs))
+        command = [sys.executable, "-m", "ndft.cli", *map(str, arguments)]
+        print("ndft", shlex.join(command[3:]), file=sys.stderr)
+        environment = os.environ | {"OMP_NUM_THREADS": threads}
+        return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    def _warm_up(self, fold: Fold) -> None:
+        options = [*_WARMUP.split(), "DATASETS.CLASSES", fold.classes, "SEED", str(2 * self.seed), *BASELINE.options]
+        self.train(self.data(fold), self.home(fold) / "warm-up", options)
+
+    def _branch(self, fold: Fold, arm: Arm) -> None:
+        home = self.home(fold)
+        if arm.rescores:
+            self.ndft("eval", home / arm.rescores, *arm.options, "OUTPUT_DIR", home / arm.name)
+        else:
+            start = "MODEL.WEIGHTS", str(home / "warm-up")
+            self.train(self.data(fold), home / arm.name, [*self.branch_options(fold), *start, *arm.options])

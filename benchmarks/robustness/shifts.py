@@ -1,0 +1,85 @@
+"""The study's data: for each shift and fold, a dataset that lacks a condition in training."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from vantage.data.dataset import Record
+from vantage.data.folder import all_frames, open_dataset
+from vantage.data.nuisances import Conditions
+from vantage.data.split_lists import write_lists
+from vantage.synthetic.datasets import render_dataset
+from vantage.synthetic.plan import Plan
+
+FOLDS = 3
+SCREENING_FOLD = 2
+# The rare classes would decide most differences, so each dataset's vehicles are one class.
+REAL_CLASSES = "{Person: [Person], Vehicle: [Car, OtherVehicle], Bicycle: [Bicycle]}"
+TOWN_CLASSES = "{Person: [person], Vehicle: [car, van, truck, bus]}"
+TOWN = Plan(seed=7, towns=4, frames=3)
+
+
+@dataclass(frozen=True)
+class Shift:
+    name: str
+    is_real: bool
+    is_seen: Callable[[Conditions], bool]
+
+    @property
+    def folds(self) -> range:
+        """Rendered towns cost nothing, so their test towns are simply others."""
+        return range(FOLDS if self.is_real else 1)
+
+
+SHIFTS = {
+    shift.name: shift
+    for shift in (
+        Shift("altitude", True, lambda frame: frame["altitude_m"] <= 90),
+        Shift("view", True, lambda frame: frame["pitch_deg"] <= -60),
+        Shift("light", False, lambda frame: frame["light"] != "night"),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Fold:
+    """
+    Attributes:
+        shift: None for all conditions of the real or the rendered data.
+        screening: scored on the frames that ideas may be chosen on.
+    """
+
+    shift: Shift | None
+    is_real: bool
+    number: int
+    screening: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.shift.name if self.shift else 'all-real' if self.is_real else 'all-rendered'}-{self.number}"
+
+    @property
+    def classes(self) -> str:
+        return REAL_CLASSES if self.is_real else TOWN_CLASSES
+
+    def write(self, folder: Path, hit_uav: Path, town: Path, stride: int) -> None:
+        """List the frames of `train` and `test` in `folder`."""
+        if not self.is_real and not (town / "conditions.csv").exists():
+            render_dataset(town, TOWN)
+        dataset = open_dataset(hit_uav if self.is_real else town, use_lists=False)
+        frames = all_frames(dataset)
+        if self.is_real:
+            train, test = self._by_date(frames, stride)
+        else:
+            train, test = dataset.records("train"), dataset.records("val" if self.screening else "test")
+        train = [record for record in train if not self.shift or self.shift.is_seen(record["conditions"])]
+        write_lists(folder, dataset.root, {"train": train, "test": test}, "", len(frames))
+
+    def _by_date(self, frames: list[Record], stride: int) -> tuple[list[Record], list[Record]]:
+        """Dates are dealt to the folds in order. Neighbouring frames are nearly alike, so every n-th is scored."""
+        dates = sorted({record["group"] for record in frames})[self.number :: FOLDS]
+        frames = sorted(frames, key=lambda record: (record["group"], Path(record["file_name"]).name))
+        test = [record for record in frames if record["group"] in dates]
+        return [record for record in frames if record["group"] not in dates], test[
+            stride // 2 * self.screening :: stride
+        ]
