@@ -34,6 +34,10 @@ def add_group_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_device_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+
+
 def add_log_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set",

@@ -12,6 +12,7 @@ from pathlib import Path
 from arms import BASELINE, Arm
 from shifts import Fold
 
+_CROPS = "INPUT.OBJECT_CROP.SIZE 128"  # the same pixels a step in every fold
 _WARMUP = "SOLVER.LR_SCHEDULER_NAME WarmupMultiStepLR SOLVER.STEPS [] SOLVER.WARMUP_ITERS 20 DATASETS.TEST ()"
 _BRANCH = "SOLVER.WARMUP_ITERS 5 NDFT.WARMUP_FRACTION 0 NDFT.HEAD_STEPS 40 NDFT.REPLAY.BETA 0.9"
 
@@ -58,7 +59,7 @@ class Study:
     def train(self, data: Path, output: Path, options: Sequence[str]) -> None:
         if not (output / "report.html").exists():
             common = "--config-file", "fast-baseline", "--resume", "--dataset", data, "SOLVER.MAX_ITER", self.steps
-            self.ndft("train", *common, *options, "OUTPUT_DIR", output)
+            self.ndft("train", *common, *_CROPS.split(), *options, "OUTPUT_DIR", output)
 
     def branch_options(self, fold: Fold) -> list[str]:
         """The seed differs from the warm-up's, or the branch would meet the same batches again."""
@@ -68,7 +69,7 @@ class Study:
         threads = str(max(1, len(os.sched_getaffinity(0)) // self.jobs))
         command = [sys.executable, "-m", "ndft.cli", *map(str, arguments)]
         print("ndft", shlex.join(command[3:]), file=sys.stderr)
-        environment = os.environ | {"OMP_NUM_THREADS": threads}
+        environment = {"OMP_NUM_THREADS": threads, **os.environ}
         return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
 
     def _warm_up(self, fold: Fold) -> None:

@@ -23,7 +23,7 @@ def main() -> None:
     study = Study(args.hit_uav.resolve(), args.output.resolve(), args.seed, args.steps, args.stride, args.jobs)
     folds = [Fold(s, s.is_real, SCREENING_FOLD * s.is_real, True) for s in map(SHIFTS.__getitem__, args.shifts)]
     study.run((fold, arm) for fold in folds for arm in SCREENED if arm.name in args.arms)
-    for fold in folds:
+    for fold in [] if args.arms else folds:
         for arm in SCREENED:
             if study.is_done(fold, arm):
                 runs = ((fold, study.home(fold) / arm.name),)

@@ -43,7 +43,7 @@ def add_footage_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stride", type=int, default=1, metavar="N", help="take every N-th frame (default: 1)")
     parser.add_argument("--no-draw", action="store_true", help="write the results only")
     parser.add_argument("--no-tile", action="store_true", help="give the model each frame whole, however large")
-    parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+    options.add_device_option(parser)
     options.add_video_log_options(parser)
 
 

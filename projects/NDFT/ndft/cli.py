@@ -145,6 +145,28 @@ def _compare(args: argparse.Namespace) -> None:
     logger.info("Wrote %s", page)
 
 
+def _probe_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a run folder or a checkpoint")
+    parser.add_argument("dataset", metavar="DIR", help="a dataset with conditions, from at least two flights")
+    parser.add_argument("--baseline", metavar="MODEL", help="a model to show beside it, such as one trained with γ = 0")
+    parser.add_argument("--split", metavar="NAME", help="default: the frames of all splits")
+    parser.add_argument("--whole-frames", action="store_true", help="even if the model was trained on crops")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    options.add_group_option(parser)
+    options.add_device_option(parser)
+
+
+def _probe(args: argparse.Namespace) -> None:
+    from ndft.probe import print_findings, probe
+
+    chosen = {key: getattr(args, key) for key in ("split", "whole_frames", "group_by", "device")}
+    findings = probe(args.model, args.dataset, args.baseline, **chosen)
+    if args.json:
+        print(json.dumps({name: finding.to_json() for name, finding in findings.items()}, indent=2))
+    else:
+        print_findings(findings)
+
+
 COMMANDS = {
     "demo": Command(
         "render a town, train a baseline and NDFT, and compare them",
@@ -157,6 +179,7 @@ COMMANDS = {
     "export": Command("write a model as ONNX, and check it", options.add_export_options, _export),
     "score": Command("score any detector's results for each condition", _score_arguments, _score),
     "compare": Command("paired differences between runs, with intervals and pictures", _compare_arguments, _compare),
+    "probe": Command("how much of each nuisance a model's features still hold", _probe_arguments, _probe),
 }
 
 

@@ -28,7 +28,9 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.INPUT.OBJECT_CROP.CLASS_BALANCE = 0.7
     cfg.INPUT.LIGHT_JITTER = 1.0
     cfg.INPUT.RANGING = CfgNode({"ENABLED": False, "ALTITUDE_M": 0.0, "PITCH_DEG": 0.0, "POWERS": [], "MAX_ZOOM": 2.0})
-    cfg.INPUT.RANGING.IN_TRAINING = True
+    cfg.INPUT.RANGING.ZOOM = 0.0
+    cfg.INPUT.RANGING.DROPOUT = 0.0
+    cfg.INPUT.OBJECT_CROP.FARTHER = 1.0
 
     cfg.NDFT = CfgNode()
     cfg.NDFT.GAMMA = CfgNode(new_allowed=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 import torch
 from detectron2.config import CfgNode
@@ -25,6 +26,7 @@ _SAME_LIGHT = np.log(1.5)
 
 class _TrainingExamples:
     weights: NDArray[np.float64]
+    frames: NDArray[np.int64]  # the record that each is cut from
 
     def __init__(self, cfg: CfgNode, records: Sequence[Record], nuisances: Sequence[Nuisance]) -> None:
         self.cfg, self.nuisances = cfg, nuisances
@@ -60,7 +62,7 @@ class WholeFrames(_TrainingExamples):
 
     def __init__(self, cfg: CfgNode, records: Sequence[Record], nuisances: Sequence[Nuisance]) -> None:
         super().__init__(cfg, records, nuisances)
-        self.weights = np.ones(len(records))
+        self.weights, self.frames = np.ones(len(records)), np.arange(len(records))
         self.resize: T.ResizeShortestEdge = build_augmentation(cfg, is_train=True)[0]
 
     def __getitem__(self, index: int) -> Example:
@@ -102,16 +104,20 @@ class ObjectCrops(_TrainingExamples):
         weights *= np.bincount(labels, weights)[labels] ** -options.CLASS_BALANCE
         weights *= (1 - options.ANYWHERE) / weights.sum()
         self.weights = np.concatenate([weights, np.full(len(records), options.ANYWHERE / len(records))])
-        self.focus = np.concatenate([objects[:, :2], [(frame, -1) for frame in range(len(records))]])
+        self.frames = np.concatenate([frames, np.arange(len(records))])
+        self.focus = np.concatenate([objects[:, 1], np.full(len(records), -1)])
         for column, shares in options.SHARES.items():
             values = [value_names(record["conditions"].get(column))[0] for record in records]
-            self.weights *= np.array([shares.get(value, 1.0) for value in values])[self.focus[:, 0]]
+            self.weights *= np.array([shares.get(value, 1.0) for value in values])[self.frames]
 
     def __getitem__(self, index: int) -> Example:
-        frame, chosen = self.focus[index]
+        frame, chosen = self.frames[index], self.focus[index]
         record, options = self.records[frame], self.cfg.INPUT.OBJECT_CROP
         boxes, zoom = _corners(record), options.ZOOM ** np.random.uniform(-1, 1)
-        ranging = zoom_for(self.cfg, record["conditions"]) if self.cfg.INPUT.RANGING.IN_TRAINING else 1.0
+        ranging, law = zoom_for(self.cfg, record["conditions"]), self.cfg.INPUT.RANGING
+        if law.ZOOM:
+            is_ranged = np.random.random() >= law.DROPOUT
+            ranging, zoom = (ranging, law.ZOOM ** np.random.uniform(-1, 1)) if is_ranged else (1.0, zoom)
         stretch = options.STRETCH ** np.random.uniform(-1, 1) if options.STRETCH > 1 else 1.0
         scale = self.cfg.INPUT.SCALE * ranging * zoom * stretch ** np.array([-0.5, 0.5])  # (x, y), as all pairs here
         full = np.array(labelled_size(record) or image_size(record["file_name"]))
@@ -125,6 +131,8 @@ class ObjectCrops(_TrainingExamples):
             # Squashed ground looks as it would from a shallower angle.
             moved = np.degrees(np.arcsin(np.clip(np.sin(np.radians(pitch)) * stretch, -1, 1)))
             record = record | {"conditions": record["conditions"] | {"pitch_deg": float(moved)}}
+        if options.FARTHER > 1 and (farther := options.FARTHER ** np.random.uniform(-0.5, 1)) > 1:
+            crop, zoom = cv2.resize(crop, None, fx=1 / farther, fy=1 / farther, interpolation=cv2.INTER_AREA), zoom / farther
         return self.example(record, resize(crop, *size), (boxes - np.tile(start, 2)) * np.tile(size / side, 2), zoom)
 
 

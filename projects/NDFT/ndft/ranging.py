@@ -35,7 +35,8 @@ def fit_ranging(cfg: CfgNode, records: Sequence[Record]) -> None:
         law.ALTITUDE_M = round(math.exp(usual[0]), 1)
     if not law.PITCH_DEG and known[:, 1].any():
         law.PITCH_DEG = -round(math.degrees(math.asin(math.exp(-usual[1]))), 1)
-    law.POWERS = law.POWERS or _powers(records, np.nan_to_num(distances - usual))
+    fitted = _powers(records, np.nan_to_num(distances - usual))
+    law.POWERS = [given if given >= 0 else own for given, own in zip(law.POWERS or [-1, -1], fitted, strict=True)]
     logger.info("Frames are resized by altitude^%g / sin(pitch)^%g", *law.POWERS)
 
 

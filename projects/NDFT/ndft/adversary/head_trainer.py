@@ -43,7 +43,7 @@ class HeadTrainer:
         logits = [head(sample) for head in self.heads]
         loss = torch.stack(
             [
-                cross_entropy(head_logits, sample_labels[:, i], _balancing_weights(labels[:, i], head_logits.shape[1]))
+                cross_entropy(head_logits, sample_labels[:, i], balancing_weights(labels[:, i], head_logits.shape[1]))
                 for i, head_logits in enumerate(logits)
             ]
         ).sum()
@@ -117,7 +117,7 @@ class HeadTrainer:
         torch._foreach_lerp_(theirs, ours, 1 - beta)
 
 
-def _balancing_weights(labels: Tensor, classes: int) -> Tensor:
+def balancing_weights(labels: Tensor, classes: int) -> Tensor:
     """Make each class in the queue count alike, or a head learns that it is nearly always day."""
     counts = labels[labels != UNKNOWN].bincount(minlength=classes)
     return len(labels) / (counts.count_nonzero() * counts).clamp(min=1)

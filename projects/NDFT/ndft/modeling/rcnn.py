@@ -76,6 +76,13 @@ class NDFTRCNN(GeneralizedRCNN):
         images = self.preprocess_image(batched_inputs)
         self._face_adversary(batched_inputs, images, self.backbone(images.tensor))
 
+    def feature_maps(self, batched_inputs: list[Example], name: str) -> list[Tensor]:
+        """Each input's (C, H, W) map without its padding. A name that the backbone lacks stands for its last map."""
+        images, shapes = self.preprocess_image(batched_inputs), self.backbone.output_shape()
+        name = name if name in shapes else list(shapes)[-1]
+        maps, sizes = self.backbone(images.tensor)[name], self._valid_sizes(images, name)
+        return [one[:, :height, :width] for one, (height, width) in zip(maps, sizes, strict=True)]
+
     def preprocess_image(self, batched_inputs: list[Example]) -> ImageList:
         images = super().preprocess_image(batched_inputs)
         images.tensor = images.tensor.contiguous(memory_format=torch.channels_last)  # faster convolutions
@@ -91,8 +98,7 @@ class NDFTRCNN(GeneralizedRCNN):
     ) -> dict[str, Tensor]:
         if self.adversary is None:
             return {}
-        stride = self.backbone.output_shape()[self.adversary_feature].stride
-        valid = [(math.ceil(height / stride), math.ceil(width / stride)) for height, width in images.image_sizes]
+        valid = self._valid_sizes(images, self.adversary_feature)
         labels = torch.tensor([example["nuisances"] for example in inputs], device=self.device)
         losses: dict[str, Tensor]
         if self.on == "frames":
@@ -108,3 +114,7 @@ class NDFTRCNN(GeneralizedRCNN):
             )
         losses = self.adversary(self.roi_heads.box_pooler(maps, [one.gt_boxes for one in objects]), labels)
         return losses
+
+    def _valid_sizes(self, images: ImageList, feature: str) -> list[tuple[int, int]]:
+        stride = self.backbone.output_shape()[feature].stride
+        return [(math.ceil(height / stride), math.ceil(width / stride)) for height, width in images.image_sizes]
