@@ -5,11 +5,12 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from arms import BASELINE, Arm
+from arms import SCREENING_START, Arm
+from pooling import Runs
 from shifts import Fold
 
 _CROPS = "INPUT.OBJECT_CROP.SIZE 128"  # the same pixels a step in every fold
@@ -32,10 +33,14 @@ class Study:
         return self.home(fold) / "data"
 
     def home(self, fold: Fold) -> Path:
-        return self.output / f"{'screen' if fold.screening else 'confirm'}-seed{self.seed}" / fold.name
+        stage = "screen" if fold.screening else "confirm"
+        return self.output / f"{stage}-seed{self.seed}-steps{self.steps}-stride{self.stride}" / fold.name
 
     def is_done(self, fold: Fold, arm: Arm) -> bool:
-        return (self.home(fold) / arm.name / "results.json").exists()
+        return (self.home(fold) / arm.name / "report.html").exists()
+
+    def runs(self, folds: Iterable[Fold], arm: Arm) -> Runs:
+        return tuple((fold, self.home(fold) / arm.name) for fold in folds)
 
     def run(self, wanted: Iterable[tuple[Fold, Arm]]) -> None:
         wanted = [pair for pair in wanted if not self.is_done(*pair)]
@@ -44,11 +49,10 @@ class Study:
             fold.write(self.data(fold), self.hit_uav, self.output / "town", self.stride)
         with ThreadPoolExecutor(self.jobs) as pool:
             warmups = {fold: pool.submit(self._warm_up, fold) for fold in folds}
-            # A job waits only for those before it in the queue, so none can starve.
-            started = {}
+            started: dict[tuple[Fold, str], Future[None]] = {}
 
             def branch(fold: Fold, arm: Arm) -> None:
-                started.get((fold, arm.rescores), warmups[fold]).result()
+                started.get((fold, arm.rescores), warmups[fold]).result()  # earlier in the queue, so it cannot starve
                 self._branch(fold, arm)
 
             for fold, arm in sorted(wanted, key=lambda pair: bool(pair[1].rescores)):
@@ -56,14 +60,11 @@ class Study:
         for job in started.values():
             job.result()
 
-    def train(self, data: Path, output: Path, options: Sequence[str]) -> None:
+    def train(self, fold: Fold, output: Path, preset: str, options: Sequence[str]) -> None:
         if not (output / "report.html").exists():
-            common = "--config-file", "fast-baseline", "--resume", "--dataset", data, "SOLVER.MAX_ITER", self.steps
-            self.ndft("train", *common, *_CROPS.split(), *options, "OUTPUT_DIR", output)
-
-    def branch_options(self, fold: Fold) -> list[str]:
-        """The seed differs from the warm-up's, or the branch would meet the same batches again."""
-        return [*_BRANCH.split(), "DATASETS.CLASSES", fold.classes, "SEED", str(2 * self.seed + 1)]
+            start = "--config-file", preset, "--resume", "--dataset", self.data(fold), "DATASETS.CLASSES", fold.classes
+            common = f"SOLVER.MAX_ITER {self.steps} {_CROPS} {SCREENING_START if fold.screening else ''}".split()
+            self.ndft("train", *start, *common, *options, "OUTPUT_DIR", output)
 
     def ndft(self, *arguments: object) -> str:
         threads = str(max(1, len(os.sched_getaffinity(0)) // self.jobs))
@@ -73,13 +74,13 @@ class Study:
         return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
 
     def _warm_up(self, fold: Fold) -> None:
-        options = [*_WARMUP.split(), "DATASETS.CLASSES", fold.classes, "SEED", str(2 * self.seed), *BASELINE.options]
-        self.train(self.data(fold), self.home(fold) / "warm-up", options)
+        self.train(fold, self.home(fold) / "warm-up", "fast-baseline", [*_WARMUP.split(), "SEED", str(2 * self.seed)])
 
     def _branch(self, fold: Fold, arm: Arm) -> None:
+        """Its seed differs from the warm-up's, or it would meet the same batches again."""
         home = self.home(fold)
         if arm.rescores:
             self.ndft("eval", home / arm.rescores, *arm.options, "OUTPUT_DIR", home / arm.name)
         else:
-            start = "MODEL.WEIGHTS", str(home / "warm-up")
-            self.train(self.data(fold), home / arm.name, [*self.branch_options(fold), *start, *arm.options])
+            start = "MODEL.WEIGHTS", str(home / "warm-up"), "SEED", str(2 * self.seed + 1)
+            self.train(fold, home / arm.name, arm.preset, [*_BRANCH.split(), *start, *arm.options])

@@ -25,11 +25,6 @@ class Shift:
     is_real: bool
     is_seen: Callable[[Conditions], bool]
 
-    @property
-    def folds(self) -> range:
-        """Rendered towns cost nothing, so their test towns are simply others."""
-        return range(FOLDS if self.is_real else 1)
-
 
 SHIFTS = {
     shift.name: shift
@@ -83,3 +78,12 @@ class Fold:
         return [record for record in frames if record["group"] not in dates], test[
             stride // 2 * self.screening :: stride
         ]
+
+
+def folds_of(shift: Shift, ceiling: bool = False) -> list[Fold]:
+    """For the confirmation. Rendered towns cost nothing, so their one fold's test towns are simply others."""
+    return [Fold(None if ceiling else shift, shift.is_real, number) for number in range(FOLDS if shift.is_real else 1)]
+
+
+def screening_fold(shift: Shift) -> Fold:
+    return Fold(shift, shift.is_real, SCREENING_FOLD if shift.is_real else 0, screening=True)

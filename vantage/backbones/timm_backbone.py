@@ -24,6 +24,7 @@ class TimmBackbone(Backbone):
 
     Args:
         blocks: how many of its first blocks each stage of a ResNet keeps, with their weights; by default all.
+        freeze_statistics: the BatchNorm layers that `freeze_at` freezes also keep their statistics.
     """
 
     def __init__(
@@ -32,10 +33,12 @@ class TimmBackbone(Backbone):
         out_features: Sequence[str],
         freeze_at: int = 0,
         blocks: Sequence[int] = (),
+        freeze_statistics: bool = False,
         **timm_options: Any,
     ) -> None:
         super().__init__()
         stages = _create(name).feature_info.get_dicts(keys=("reduction", "module"))
+        self._freeze_statistics = freeze_statistics
         self._out_features = list(out_features)
         self._out_feature_strides = {feature: 2 ** int(feature.removeprefix("res")) for feature in out_features}
         nearest = {
@@ -69,9 +72,8 @@ class TimmBackbone(Backbone):
         return outputs
 
     def train(self, mode: bool = True) -> Self:
-        """Frozen layers keep their statistics too."""
         super().train(mode)
-        for module in self.modules():
+        for module in self.modules() if self._freeze_statistics else ():
             if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
                 module.eval()
         return self
@@ -111,7 +113,9 @@ def _create(name: str, **options: Any) -> Any:
 @BACKBONE_REGISTRY.register()
 def build_timm_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
     options = cfg.MODEL.TIMM
-    return TimmBackbone(options.NAME, options.OUT_FEATURES, cfg.MODEL.BACKBONE.FREEZE_AT, options.BLOCKS)
+    return TimmBackbone(
+        options.NAME, options.OUT_FEATURES, cfg.MODEL.BACKBONE.FREEZE_AT, options.BLOCKS, options.FREEZE_STATISTICS
+    )
 
 
 @BACKBONE_REGISTRY.register()

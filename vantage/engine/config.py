@@ -36,6 +36,7 @@ def default_config() -> CfgNode:
     cfg.MODEL.CLASS_NAMES = []
     cfg.MODEL.CATEGORY_IDS = []
     cfg.MODEL.TIMM = CfgNode({"NAME": "resnet18.tv_in1k", "OUT_FEATURES": ["res4"], "BLOCKS": []})
+    cfg.MODEL.TIMM.FREEZE_STATISTICS = False
     cfg.SOLVER.OPTIMIZER = "SGD"
     cfg.SOLVER.PRECISION = "auto"
     cfg.SOLVER.IMS_PER_PASS = 0

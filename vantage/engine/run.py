@@ -117,7 +117,7 @@ class Project(ABC):
                 stated["DATASETS"] = {"TEST": cfg.DATASETS.TEST}
             if (project := saved.config.get("PROJECT")) != self.name:
                 raise InputError(f"{saved.source} is a model of the project {project}, not {self.name}.")
-            config.merge(cfg, saved.config, saved.source)
+            config.merge(cfg, self._config_of(saved), saved.source)
             config.merge(cfg, stated, saved.source)
         cfg.PROJECT = self.name
         if job.dataset:
@@ -133,6 +133,11 @@ class Project(ABC):
             cfg.DATASETS[key] = tuple(n if n in DatasetCatalog or ":" in n else f"{root}:{n}" for n in names)
         cfg.MODEL.DEVICE = str(pick_device(cfg.MODEL.DEVICE))
         return cfg
+
+    def _config_of(self, saved: Checkpoint) -> dict[str, Any]:
+        """A key that is newer than the checkpoint has its default, whatever a preset has made of it since."""
+        config.merge(cfg := self.default_config(), saved.config or {}, saved.source)
+        return dict(config.plain(cfg))
 
     def load_model(self, cfg: CfgNode, checkpoint: Checkpoint) -> Model:
         """The model for inference, with every weight from the checkpoint."""
@@ -173,7 +178,7 @@ class Project(ABC):
         torch.manual_seed(cfg.SEED)
         model = self.build_model(cfg, training=True)
         if last:
-            _require_same_config(last, cfg)
+            _require_same_config(last.source, self._config_of(last), cfg)
             load_weights(model, self.weights(model), last)
         elif start:
             self.start_from(cfg, model, start)
@@ -279,11 +284,11 @@ def _holds_run(folder: Path) -> bool:
     return (folder / LAST).exists() or (folder / FINAL).exists()
 
 
-def _require_same_config(last: Checkpoint, cfg: CfgNode) -> None:
+def _require_same_config(source: str, saved: dict[str, Any], cfg: CfgNode) -> None:
     changes = [
         f"{key} was {old} and is now {new}"
-        for key, old, new in config.differences(last.config, config.plain(cfg))
+        for key, old, new in config.differences(saved, config.plain(cfg))
         if old is not None and not key.startswith(_FREE_ON_RESUME)
     ]
     if changes:
-        raise InputError(f"Cannot resume {last.source} with another config: {abridge(changes)}.")
+        raise InputError(f"Cannot resume {source} with another config: {abridge(changes)}.")

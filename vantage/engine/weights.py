@@ -68,7 +68,7 @@ def load_weights(
         )
         raise InputError(f"{checkpoint.source} does not fit the configured model: {abridge(causes, 3)}.")
     # Every tensor of a ResNet-50 has a namesake in a ResNet-101, so only the surplus shows that mistake.
-    if (blocks := _last_block(checkpoint.weights)) > _last_block(needed) > 0:
+    if (blocks := _last_block(checkpoint.weights)) > _last_block(needed) >= 0:
         raise InputError(
             f"{checkpoint.source} is of a deeper network than the configured one: res4 has {blocks + 1} blocks."
         )
@@ -79,5 +79,5 @@ def load_weights(
 
 def _last_block(names: Iterable[str]) -> int:
     return max(
-        (int(match[1]) for name in names if (match := re.search(r"(?:res4|layer3)[._](\d+)[._]", name))), default=0
+        (int(match[1]) for name in names if (match := re.search(r"(?:res4|layer3)[._](\d+)[._]", name))), default=-1
     )

@@ -1,4 +1,4 @@
-# The laptop preset without adversaries (γ = 0): ResNet-18 under a narrow pyramid, trained on crops.
+# The laptop preset without flight logs or adversaries (γ = 0): half a ResNet-18 under a narrow pyramid, trained on crops.
 PROJECT: NDFT
 MODEL:
   WEIGHTS: imagenet
@@ -6,6 +6,7 @@ MODEL:
     NAME: build_timm_fpn_backbone
   TIMM:
     BLOCKS: [1, 1, 1]
+    FREEZE_STATISTICS: True
   FPN:
     OUT_CHANNELS: 48
     NORM: BN
@@ -39,7 +40,7 @@ INPUT:
   OBJECT_CROP:
     ENABLED: True
     ANYWHERE: 0.3
-    ZOOM: 1.6
+    ZOOM: 2.2
 SOLVER:
   IMS_PER_BATCH: 12
   OPTIMIZER: Muon
@@ -47,7 +48,7 @@ SOLVER:
   WEIGHT_DECAY: 0.05
   LR_SCHEDULER_NAME: WarmupCosineLR
   WARMUP_ITERS: 50
-  MAX_ITER: 2400
+  MAX_ITER: 3000
   CHECKPOINT_PERIOD: 250
   CLIP_GRADIENTS:
     ENABLED: True

@@ -1,4 +1,7 @@
-# The laptop preset: fast-baseline against small altitude, view and weather heads.
+# The laptop preset: fast-baseline with frames resized by their distance, against small altitude, view and weather heads.
 _BASE_: fast-baseline.yaml
+INPUT:
+  RANGING:
+    ENABLED: True
 NDFT:
-  GAMMA: {altitude: 0.01, view: 0.01, weather: 0.01}
+  GAMMA: {altitude: 0.1, view: 0.1, weather: 0.1}

@@ -22,15 +22,15 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.INPUT.OBJECT_CROP.ENABLED = False
     cfg.INPUT.OBJECT_CROP.SIZE = 0
     cfg.INPUT.OBJECT_CROP.ZOOM = 1.2
-    cfg.INPUT.OBJECT_CROP.STRETCH = 1.0
-    cfg.INPUT.OBJECT_CROP.SHARES = CfgNode(new_allowed=True)
     cfg.INPUT.OBJECT_CROP.ANYWHERE = 0.4
     cfg.INPUT.OBJECT_CROP.CLASS_BALANCE = 0.7
-    cfg.INPUT.LIGHT_JITTER = 1.0
-    cfg.INPUT.RANGING = CfgNode({"ENABLED": False, "ALTITUDE_M": 0.0, "PITCH_DEG": 0.0, "POWERS": [], "MAX_ZOOM": 2.0})
-    cfg.INPUT.RANGING.ZOOM = 0.0
-    cfg.INPUT.RANGING.DROPOUT = 0.0
-    cfg.INPUT.OBJECT_CROP.FARTHER = 1.0
+    cfg.INPUT.RANGING = CfgNode()
+    cfg.INPUT.RANGING.ENABLED = False
+    cfg.INPUT.RANGING.ALTITUDE_M = 0.0
+    cfg.INPUT.RANGING.PITCH_DEG = 0.0
+    cfg.INPUT.RANGING.MAX_ZOOM = 2.5
+    cfg.INPUT.RANGING.JITTER = 1.25
+    cfg.INPUT.RANGING.DROPOUT = 0.15
 
     cfg.NDFT = CfgNode()
     cfg.NDFT.GAMMA = CfgNode(new_allowed=True)
@@ -42,7 +42,6 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.NDFT.HEAD_STEPS = 250
     cfg.NDFT.HEAD = CfgNode()
     cfg.NDFT.HEAD.IN_FEATURE = "res4"
-    cfg.NDFT.HEAD.ON = "frames"
     cfg.NDFT.HEAD.CLASSES = []
     cfg.NDFT.HEAD.LEVELS = (14, 7, 4)
     cfg.NDFT.HEAD.WIDTH = 2048

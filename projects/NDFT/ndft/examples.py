@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 import torch
 from detectron2.config import CfgNode
@@ -15,13 +14,12 @@ from numpy.typing import NDArray
 from ndft.modeling.ignoring import IGNORE
 from ndft.ranging import zoom_for
 from vantage.data.dataset import Record, labelled_size
-from vantage.data.nuisances import Nuisance, value_names
+from vantage.data.nuisances import Nuisance
 from vantage.engine.batches import Example
 from vantage.engine.inputs import flip_axes, to_tensor
 from vantage.media.images import Pixels, image_size, read_image, rescale, resize
 
 _MIN_VISIBLE = 0.4  # less of an object than this is ignored: too little to name, too much to call background
-_SAME_LIGHT = np.log(1.5)
 
 
 class _TrainingExamples:
@@ -34,11 +32,7 @@ class _TrainingExamples:
         self.records = DatasetFromList(list(records), copy=False)  # serialised, so that workers share one copy
 
     def example(self, record: Record, image: Pixels, boxes: NDArray[np.float64], zoom: float) -> Example:
-        """Flip and relight at random, and pack. `boxes` are `_corners(record)` in `image`'s pixels, not yet clipped."""
-        conditions = record["conditions"]
-        if (jitter := self.cfg.INPUT.LIGHT_JITTER) > 1:
-            image, is_changed = _relight(image, jitter)
-            conditions = conditions | {"light": None} if is_changed else conditions
+        """Flip at random and pack. `boxes` are `_corners(record)` in `image`'s pixels, not yet clipped."""
         size = image.shape[:2]
         for axis in self.flips:
             if np.random.random() < 0.5:
@@ -53,8 +47,13 @@ class _TrainingExamples:
         return {
             "image": to_tensor(image, self.cfg.INPUT.FORMAT),
             "instances": Instances(size, gt_boxes=clipped, gt_classes=classes)[clipped.nonempty(1e-3)],
-            "nuisances": [nuisance.label(conditions, zoom) for nuisance in self.nuisances],
+            "nuisances": [nuisance.label(record["conditions"], zoom) for nuisance in self.nuisances],
         }
+
+    def ranging(self, record: Record) -> float | None:
+        """Some frames go without their logs, so that the model also works on footage that has none."""
+        zoom = zoom_for(self.cfg, record["conditions"])
+        return zoom if zoom and np.random.random() >= self.cfg.INPUT.RANGING.DROPOUT else None
 
 
 class WholeFrames(_TrainingExamples):
@@ -75,7 +74,7 @@ class WholeFrames(_TrainingExamples):
             image = self.resize.get_transform(image).apply_image(image)
             usual = int(np.median(self.resize.short_edge_length))
             zoom = image.shape[0] / self.resize.get_output_shape(height, width, usual, self.resize.max_size)[0]
-        image = rescale(image, zoom_for(self.cfg, record["conditions"]))
+        image = rescale(image, self.ranging(record) or 1.0)
         factors = np.tile([image.shape[1] / width, image.shape[0] / height], 2)
         return self.example(record, image, _corners(record) * factors, zoom)
 
@@ -106,41 +105,21 @@ class ObjectCrops(_TrainingExamples):
         self.weights = np.concatenate([weights, np.full(len(records), options.ANYWHERE / len(records))])
         self.frames = np.concatenate([frames, np.arange(len(records))])
         self.focus = np.concatenate([objects[:, 1], np.full(len(records), -1)])
-        for column, shares in options.SHARES.items():
-            values = [value_names(record["conditions"].get(column))[0] for record in records]
-            self.weights *= np.array([shares.get(value, 1.0) for value in values])[self.frames]
 
     def __getitem__(self, index: int) -> Example:
         frame, chosen = self.frames[index], self.focus[index]
         record, options = self.records[frame], self.cfg.INPUT.OBJECT_CROP
-        boxes, zoom = _corners(record), options.ZOOM ** np.random.uniform(-1, 1)
-        ranging, law = zoom_for(self.cfg, record["conditions"]), self.cfg.INPUT.RANGING
-        if law.ZOOM:
-            is_ranged = np.random.random() >= law.DROPOUT
-            ranging, zoom = (ranging, law.ZOOM ** np.random.uniform(-1, 1)) if is_ranged else (1.0, zoom)
-        stretch = options.STRETCH ** np.random.uniform(-1, 1) if options.STRETCH > 1 else 1.0
-        scale = self.cfg.INPUT.SCALE * ranging * zoom * stretch ** np.array([-0.5, 0.5])  # (x, y), as all pairs here
-        full = np.array(labelled_size(record) or image_size(record["file_name"]))
-        side = (options.SIZE / scale).round().astype(int).clip(1, full)
+        boxes, ranging = _corners(record), self.ranging(record)
+        zoom = (self.cfg.INPUT.RANGING.JITTER if ranging else options.ZOOM) ** np.random.uniform(-1, 1)
+        scale = self.cfg.INPUT.SCALE * (ranging or 1.0) * zoom
+        full = np.array(labelled_size(record) or image_size(record["file_name"]))  # (x, y), as all pairs here
+        side = np.minimum(full, max(1, round(options.SIZE / scale)))
         # From just holding the object's far edge to just holding its near one; the other way round if it is larger.
         first, last = (boxes[chosen, 2:] - side, boxes[chosen, :2]) if chosen >= 0 else (-side / 2, full - side / 2)
         start = (first + np.random.random(2) * (last - first)).round().astype(int).clip(0, full - side)
         size = np.where(side < full, options.SIZE, np.minimum(options.SIZE, np.ceil(side * scale))).astype(int)
         crop = read_image(record["file_name"], labelled_size(record), (*start.tolist(), *(start + side).tolist()))
-        if stretch != 1 and isinstance(pitch := record["conditions"].get("pitch_deg"), float):
-            # Squashed ground looks as it would from a shallower angle.
-            moved = np.degrees(np.arcsin(np.clip(np.sin(np.radians(pitch)) * stretch, -1, 1)))
-            record = record | {"conditions": record["conditions"] | {"pitch_deg": float(moved)}}
-        if options.FARTHER > 1 and (farther := options.FARTHER ** np.random.uniform(-0.5, 1)) > 1:
-            crop, zoom = cv2.resize(crop, None, fx=1 / farther, fy=1 / farther, interpolation=cv2.INTER_AREA), zoom / farther
         return self.example(record, resize(crop, *size), (boxes - np.tile(start, 2)) * np.tile(size / side, 2), zoom)
-
-
-def _relight(image: Pixels, jitter: float) -> tuple[Pixels, bool]:
-    """A random gain and gamma, and whether they changed mid-grey by enough to pass for another light."""
-    gain, gamma = jitter ** np.random.uniform(-1, 0.5), jitter ** np.random.uniform(-0.5, 0.5)
-    levels = gain * 0.5 * np.linspace(0, 2, 256) ** gamma
-    return (255 * levels.clip(0, 1)).round().astype(np.uint8)[image], abs(np.log(gain)) > _SAME_LIGHT
 
 
 def _corners(record: Record) -> NDArray[np.float64]:

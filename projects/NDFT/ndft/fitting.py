@@ -26,6 +26,8 @@ def fit_config(cfg: CfgNode, records: Sequence[Record]) -> None:
     for least, keys in _LEAST.items():
         for key in keys:
             require_at_least(cfg, key, least)
+    for key, least in (("MAX_ZOOM", 1), ("JITTER", 1), ("DROPOUT", 0), ("ALTITUDE_M", 0)):
+        require_at_least(cfg, f"INPUT.RANGING.{key}", least)
     if cfg.MODEL.MASK_ON or cfg.MODEL.KEYPOINT_ON or cfg.MODEL.LOAD_PROPOSALS or cfg.INPUT.CROP.ENABLED:
         raise InputError("NDFT trains boxes from images: turn off MASK_ON, KEYPOINT_ON, LOAD_PROPOSALS and INPUT.CROP.")
     if not any(not box["iscrowd"] for record in records for box in record["annotations"]):

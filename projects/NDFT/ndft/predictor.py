@@ -44,7 +44,7 @@ class Predictor(ABC):
         Args:
             conditions: the frame's `altitude_m` and `pitch_deg`, if they are known.
         """
-        image, zoom = as_pixels(image), zoom_for(self.cfg, conditions or {})
+        image, zoom = as_pixels(image), zoom_for(self.cfg, conditions or {}) or 1.0
         if self.cfg.TEST.TILING and self.tiling.is_needed(image):
             found = replace(self.tiling, scale=self.tiling.scale * zoom).detect(self.detect, image)
         else:

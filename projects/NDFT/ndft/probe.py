@@ -112,7 +112,8 @@ def _open(path: str | Path, device: str) -> tuple[CfgNode, NDFTRCNN]:
 def _describe(model: NDFTRCNN, cfg: CfgNode, records: Sequence[Record], crops: bool) -> tuple[Tensor, Tensor]:
     """For each view, its frame's index, and the mean, spread and maximum of each channel of the heads' map."""
     cfg = cfg.clone()
-    cfg.INPUT.OBJECT_CROP.ZOOM = cfg.INPUT.OBJECT_CROP.STRETCH = cfg.INPUT.LIGHT_JITTER = 1.0
+    cfg.INPUT.OBJECT_CROP.ZOOM = cfg.INPUT.RANGING.JITTER = 1.0
+    cfg.INPUT.RANGING.DROPOUT = 0.0
     examples = (ObjectCrops if crops else WholeFrames)(cfg, records, [])
     rng, weights = np.random.default_rng(0), examples.weights / examples.weights.sum()
     if crops:

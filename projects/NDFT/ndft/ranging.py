@@ -1,4 +1,7 @@
-"""Resize each frame by its altitude and pitch, so that objects keep the size that they had in training."""
+"""Resize each frame by its distance from the ground, so that objects keep the size that they had in training.
+
+The frame's centre is altitude / sin(pitch) away, and an object's size in pixels is inversely proportional to that.
+"""
 
 import logging
 import math
@@ -6,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from detectron2.config import CfgNode
+from numpy.typing import NDArray
 
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Conditions
@@ -14,34 +18,48 @@ logger = logging.getLogger(__name__)
 
 _LEAST_ALTITUDE_M = 2.0  # below this the drone is on the ground, or its log counts from somewhere else
 _LEAST_PITCH_DEG = 15.0  # nearer the horizon, the frame's centre says nothing of where the objects are
+_STEPS_AN_OCTAVE = 8  # convolutions are prepared anew for each size of image, so a climb should bring few
+_LEAST_SLOPE = 0.3  # it is 1 in theory, and about 0.7 for people's boxes, which have a margin
+_LEAST_SPREAD = 0.1  # of the log distances; with less, the boxes cannot contradict the logs
 
 
-def zoom_for(cfg: CfgNode, conditions: Conditions) -> float:
-    """What to multiply the model's scale by. An unknown value counts as the training set's usual one."""
-    law = cfg.INPUT.RANGING
-    if not law.ENABLED:
-        return 1.0
-    usual = _distances({"altitude_m": law.ALTITUDE_M, "pitch_deg": law.PITCH_DEG})
-    exponent = np.nansum((_distances(conditions) - usual) * law.POWERS)
-    return float(np.clip(math.exp(exponent), 1 / law.MAX_ZOOM, law.MAX_ZOOM))
+def zoom_for(cfg: CfgNode, conditions: Conditions) -> float | None:
+    """What to multiply the model's scale by, or None if nothing says. One unknown value counts as the usual one."""
+    ranging = cfg.INPUT.RANGING
+    if not ranging.ENABLED:
+        return None
+    excess = _factors(conditions) - _factors({"altitude_m": ranging.ALTITUDE_M, "pitch_deg": ranging.PITCH_DEG})
+    if np.isnan(excess).all():
+        return None
+    zoom = 2 ** (round(np.nansum(excess) / math.log(2) * _STEPS_AN_OCTAVE) / _STEPS_AN_OCTAVE)
+    return float(min(max(zoom, 1 / ranging.MAX_ZOOM), ranging.MAX_ZOOM))
 
 
 def fit_ranging(cfg: CfgNode, records: Sequence[Record]) -> None:
-    """Fill in the usual altitude and pitch, and the powers by which the boxes shrink with each, unless given."""
-    law, distances = cfg.INPUT.RANGING, np.array([_distances(record["conditions"]) for record in records])
-    known = ~np.isnan(distances)
-    usual = np.nansum(distances, axis=0) / np.maximum(known.sum(axis=0), 1)
-    if not law.ALTITUDE_M and known[:, 0].any():
-        law.ALTITUDE_M = round(math.exp(usual[0]), 1)
-    if not law.PITCH_DEG and known[:, 1].any():
-        law.PITCH_DEG = -round(math.degrees(math.asin(math.exp(-usual[1]))), 1)
-    fitted = _powers(records, np.nan_to_num(distances - usual))
-    law.POWERS = [given if given >= 0 else own for given, own in zip(law.POWERS or [-1, -1], fitted, strict=True)]
-    logger.info("Frames are resized by altitude^%g / sin(pitch)^%g", *law.POWERS)
+    """Fill in the usual altitude and pitch; or turn ranging off, if the logs are missing or do not fit the boxes."""
+    ranging, factors = cfg.INPUT.RANGING, np.array([_factors(record["conditions"]) for record in records])
+    factors[:, np.isnan(factors).mean(axis=0) > 0.5] = np.nan
+    known = ~np.isnan(factors)
+    if not known.any():
+        logger.info("Most frames have no altitude_m or pitch_deg, so frames are not resized by their distance.")
+        ranging.ENABLED = False
+        return
+    usual = np.nansum(factors, axis=0) / np.maximum(known.sum(axis=0), 1)
+    if _contradicts(records, np.nansum(factors - usual, axis=1)):
+        logger.warning(
+            "The boxes do not shrink as altitude_m and pitch_deg put them farther away, so frames are not resized by "
+            "their distance. Several lenses, or heights that are not above the ground, can cause that."
+        )
+        ranging.ENABLED = False
+        return
+    if not ranging.ALTITUDE_M and known[:, 0].any():
+        ranging.ALTITUDE_M = round(math.exp(usual[0]), 1)
+    if not ranging.PITCH_DEG and known[:, 1].any():
+        ranging.PITCH_DEG = -round(math.degrees(math.asin(math.exp(-usual[1]))), 1)
 
 
-def _distances(conditions: Conditions) -> np.ndarray:
-    """The logarithms of the slant range's two factors, altitude and 1 / sin(pitch); NaN if unknown."""
+def _factors(conditions: Conditions) -> NDArray[np.float64]:
+    """The logarithms of altitude and of 1 / sin(pitch); NaN if unknown."""
     altitude, pitch = (
         value if isinstance(value := conditions.get(column), int | float) else math.nan
         for column in ("altitude_m", "pitch_deg")
@@ -50,16 +68,18 @@ def _distances(conditions: Conditions) -> np.ndarray:
     return np.log([altitude if _LEAST_ALTITUDE_M <= altitude < math.inf else math.nan, 1 / sine])
 
 
-def _powers(records: Sequence[Record], distances: np.ndarray) -> list[float]:
-    """Regress log size on log distance within each class, over each frame's median box."""
-    rows = []
-    for record, distance in zip(records, distances, strict=True):
-        boxes = [box for box in record["annotations"] if not box["iscrowd"] and min(box["bbox"][2:]) > 0]
-        for label in {box["category_id"] for box in boxes}:
-            area = np.median([math.prod(box["bbox"][2:]) for box in boxes if box["category_id"] == label])
-            rows.append((label, -math.log(area) / 2, *distance))
-    table = np.array(rows)
-    for label in np.unique(table[:, 0]):
-        table[table[:, 0] == label, 1:] -= table[table[:, 0] == label, 1:].mean(axis=0)
-    slopes = np.linalg.lstsq(table[:, 2:], table[:, 1], rcond=1e-6)[0]
-    return [round(float(slope), 2) for slope in slopes.clip(0, 1)]
+def _contradicts(records: Sequence[Record], distances: NDArray[np.float64]) -> bool:
+    """Regress log size on log distance within each class, over each frame's boxes together."""
+    rows = np.array(
+        [
+            (box["category_id"], 1 / len(record["annotations"]), distance, math.log(math.prod(box["bbox"][2:])) / 2)
+            for record, distance in zip(records, distances.tolist(), strict=True)
+            for box in record["annotations"]
+            if not box["iscrowd"] and min(box["bbox"][2:]) > 0
+        ]
+    ).reshape(-1, 4)
+    labels, weights, pairs = rows[:, 0], rows[:, 1], rows[:, 2:]
+    for label in np.unique(labels):
+        pairs[labels == label] -= np.average(pairs[labels == label], axis=0, weights=weights[labels == label])
+    variance, covariance = (weights * pairs[:, 0]) @ pairs
+    return bool(variance > _LEAST_SPREAD**2 * weights.sum() and -covariance < _LEAST_SLOPE * variance)

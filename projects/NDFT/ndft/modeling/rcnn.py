@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 import vantage.backbones  # noqa: F401  (registers timm's backbones)
 from ndft.adversary import Adversary
-from ndft.modeling.ignoring import objects_of
 from vantage.engine.batches import Example
 from vantage.errors import InputError
 
@@ -24,11 +23,8 @@ class NDFTRCNN(GeneralizedRCNN):
     """
 
     @configurable
-    def __init__(
-        self, *, adversary: Adversary | None = None, adversary_feature: str = "", on: str = "frames", **kwargs: Any
-    ) -> None:
+    def __init__(self, *, adversary: Adversary | None = None, adversary_feature: str = "", **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.on = on
         self.adversary, self.adversary_feature = adversary, adversary_feature
 
     @classmethod
@@ -41,24 +37,17 @@ class NDFTRCNN(GeneralizedRCNN):
             raise InputError(
                 f"NDFT.HEAD.IN_FEATURE is '{head.IN_FEATURE}', but the backbone gives {', '.join(shapes)}."
             )
-        kinds = cfg.MODEL.ROI_HEADS.NUM_CLASSES if head.ON == "classes" else 1
         # Built last, so that the detector's random start does not depend on whether there are heads.
         adversary = Adversary(
             shapes[head.IN_FEATURE].channels,
-            {name: count * kinds for name, count in zip(cfg.NDFT.GAMMA, head.CLASSES, strict=True)},
+            dict(zip(cfg.NDFT.GAMMA, cfg.NDFT.HEAD.CLASSES, strict=True)),
             cfg.NDFT.GAMMA,
             objective=cfg.NDFT.OBJECTIVE,
             levels=head.LEVELS,
             width=head.WIDTH,
             queue_size=cfg.NDFT.QUEUE_SIZE,
         )
-        if kinds > 1:  # a head tells class and condition together, and only the condition must be hidden
-            hide = adversary.objective
-            adversary.objective = lambda logits, labels: hide(
-                logits.unflatten(1, (kinds, -1))[torch.arange(len(labels)), labels // (logits.shape[1] // kinds)],
-                labels,
-            )
-        return parts | {"adversary": adversary, "adversary_feature": head.IN_FEATURE, "on": head.ON}
+        return parts | {"adversary": adversary, "adversary_feature": head.IN_FEATURE}
 
     def forward(self, batched_inputs: list[Example], adversarial: bool = True) -> Any:
         if not self.training:
@@ -100,19 +89,7 @@ class NDFTRCNN(GeneralizedRCNN):
             return {}
         valid = self._valid_sizes(images, self.adversary_feature)
         labels = torch.tensor([example["nuisances"] for example in inputs], device=self.device)
-        losses: dict[str, Tensor]
-        if self.on == "frames":
-            losses = self.adversary(features[self.adversary_feature], labels, valid)
-            return losses
-        objects = [objects_of(example["instances"].to(self.device))[:3] for example in inputs]
-        maps = [features[name] for name in self.roi_heads.box_in_features]
-        labels = labels.repeat_interleave(torch.tensor([len(one) for one in objects]), dim=0)
-        if self.on == "classes":
-            counts = torch.tensor(list(self.adversary.classes.values())) // self.roi_heads.num_classes
-            labels = torch.where(
-                labels < 0, labels, labels + counts * torch.cat([o.gt_classes for o in objects])[:, None]
-            )
-        losses = self.adversary(self.roi_heads.box_pooler(maps, [one.gt_boxes for one in objects]), labels)
+        losses: dict[str, Tensor] = self.adversary(features[self.adversary_feature], labels, valid)
         return losses
 
     def _valid_sizes(self, images: ImageList, feature: str) -> list[tuple[int, int]]:
