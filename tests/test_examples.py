@@ -16,7 +16,7 @@ from vantage.engine.phases import Phase
 
 
 def config(text="", preset="fast"):
-    return NDFT().load_config(Job(preset, opts=options(text)))
+    return NDFT().load_config(Job(preset, opts=options(f"INPUT.OBJECT_CROP.ZOOM 1.2 {text}")))
 
 
 def painted(path, *boxes, **conditions):

@@ -21,13 +21,14 @@ GAMMAS = {
     "A+V": {"altitude": 0.01, "view": 0.01},
     "A+W": {"altitude": 0.01, "weather": 0.01},
     "V+W": {"view": 0.01, "weather": 0.01},
-    **{name: dict.fromkeys(ALL, 0.01) for name in ("A+V+W", "auxiliary", "reversal", "fast")},
+    **{name: dict.fromkeys(ALL, 0.01) for name in ("A+V+W", "auxiliary", "reversal")},
+    **{name: dict.fromkeys(ALL, 0.1) for name in ("fast", "accurate")},
     **{name: dict.fromkeys(ALL, 0.005) for name in ("FPN", "DE-FPN", "transfer-source")},
 }
 
 
 def train(prepare, name, more):
-    if name.startswith("fast"):
+    if name.startswith(("fast", "accurate")):
         trainer = prepare(preset=name, base=[*TINY_FAST, "MODEL.TIMM.NAME", "resnet18"])
     else:
         trainer = prepare(preset=name, dataset=None, base=[*TINY_PAPER, *more])
@@ -123,6 +124,7 @@ def test_without_nuisance_labels_fast_trains_a_plain_detector_and_says_so(prepar
     assert "'view' has no labels" in caplog.text and "plain detector" in caplog.text
 
 
-def test_the_fast_twins_differ_only_in_the_adversary():
+def test_the_fast_twins_differ_only_in_what_needs_flight_logs():
     fast, baseline = (config.plain(NDFT().load_config(Job(name))) for name in ("fast", "fast-baseline"))
-    assert {key.split(".")[0] for key, _, _ in config.differences(fast, baseline)} == {"NDFT", "OUTPUT_DIR"}
+    changed = {key for key, _, _ in config.differences(fast, baseline)}
+    assert changed == {"OUTPUT_DIR", "INPUT.RANGING.ENABLED", *(f"NDFT.GAMMA.{name}" for name in ALL)}

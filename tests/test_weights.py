@@ -16,6 +16,8 @@ from ndft.cli import main
 from ndft.config import default_config
 from ndft.predictor import at_model_scale
 from ndft.project import NDFT, load_predictor
+from vantage.backbones.timm_backbone import TimmBackbone
+from vantage.engine.arguments import Job
 from vantage.engine.checkpoint import read_checkpoint, save_checkpoint
 from vantage.engine.inputs import to_tensor
 from vantage.errors import InputError
@@ -199,3 +201,19 @@ def test_a_checkpoint_of_format_1_still_finds_its_objects():
     for label, corners in zip(found.pred_classes.tolist(), found.pred_boxes.tensor.tolist(), strict=True):
         x, y, width, height = boxes[label][1]
         assert corners == pytest.approx([x, y, x + width, y + height], abs=2)
+
+
+def test_a_checkpoint_does_not_take_newer_keys_from_a_preset():
+    saved = read_checkpoint(Path(__file__).parent / "checkpoints" / "format-1.pth")
+    cfg = NDFT().load_config(Job("fast"), saved)
+    assert "BLOCKS" not in saved.config["MODEL"]["TIMM"]
+    assert (cfg.MODEL.TIMM.BLOCKS, cfg.INPUT.RANGING.ENABLED) == ([], False)
+
+
+def test_a_shortened_resnet_keeps_its_first_blocks_and_its_frozen_statistics():
+    backbone = TimmBackbone("resnet18", ["res4"], freeze_at=2, blocks=[1, 2, 1], freeze_statistics=True).train()
+    assert [len(backbone.timm[f"layer{stage}"]) for stage in (1, 2, 3)] == [1, 2, 1]
+    backbone(torch.rand(2, 3, 32, 32))
+    assert not backbone.timm["bn1"].running_mean.any() and backbone.timm["layer2"][0].bn1.running_mean.any()
+    with pytest.raises(InputError, match="BLOCKS"):
+        TimmBackbone("resnet18", ["res4"], blocks=[0])

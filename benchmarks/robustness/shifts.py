@@ -64,13 +64,13 @@ class Fold:
         dataset = open_dataset(hit_uav if self.is_real else town, use_lists=False)
         frames = all_frames(dataset)
         if self.is_real:
-            train, test = self._by_date(frames, stride)
+            train, test = self.by_date(frames, stride)
         else:
             train, test = dataset.records("train"), dataset.records("val" if self.screening else "test")
         train = [record for record in train if not self.shift or self.shift.is_seen(record["conditions"])]
         write_lists(folder, dataset.root, {"train": train, "test": test}, "", len(frames))
 
-    def _by_date(self, frames: list[Record], stride: int) -> tuple[list[Record], list[Record]]:
+    def by_date(self, frames: list[Record], stride: int) -> tuple[list[Record], list[Record]]:
         """Dates are dealt to the folds in order. Neighbouring frames are nearly alike, so every n-th is scored."""
         dates = sorted({record["group"] for record in frames})[self.number :: FOLDS]
         frames = sorted(frames, key=lambda record: (record["group"], Path(record["file_name"]).name))

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -79,7 +80,7 @@ class TimmBackbone(Backbone):
         return self
 
     def _shorten(self, blocks: Sequence[int]) -> None:
-        stages = [module for name, module in self.timm.named_children() if name.startswith("layer")]
+        stages = [module for name, module in self.timm.named_children() if re.fullmatch(r"layer\d", name)]
         if not all(isinstance(count, int) and count > 0 for count in blocks):
             raise InputError(f"MODEL.TIMM.BLOCKS must be whole numbers from 1 up, not {list(blocks)}.")
         for stage, count in zip(stages, blocks, strict=False):

@@ -9,6 +9,7 @@ from typing import Any
 
 from vantage.data import conditions
 from vantage.data.dataset import new_record
+from vantage.data.layouts import hit_uav
 from vantage.errors import InputError
 from vantage.footage.arguments import Footage
 from vantage.footage.clips import Clip, Source
@@ -65,6 +66,7 @@ class FrameReader:
 
     def _still(self, source: Source, number: int) -> Frame:
         image, values = read_image(source.path), read_log(source.path, self._heights).samples[0].conditions()
+        values |= hit_uav.conditions_in_name(source.path)
         tables = (folder / conditions.FILE_NAME for folder in source.path.parents[:_FOLDERS_UP])
         if table := next((path for path in tables if path.is_file()), None):
             values |= self._read_table(table).get(str(source.path), {})

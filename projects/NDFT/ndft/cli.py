@@ -58,6 +58,7 @@ def _eval(args: argparse.Namespace) -> None:
 def _predict_arguments(parser: argparse.ArgumentParser) -> None:
     add_footage_arguments(parser)
     parser.add_argument("--threshold", type=float, default=0.5, help="the lowest score to draw or track (default: 0.5)")
+    parser.add_argument("--no-ranging", action="store_true", help="do not resize frames by their altitude and pitch")
     parser.add_argument("--track", action="store_true", help="follow objects through each video or folder")
     parser.add_argument(
         "--tracker", choices=("botsort", "sort"), help="default: botsort, which copes with camera motion"
@@ -71,9 +72,8 @@ def _predict(args: argparse.Namespace) -> int:
     from ndft.project import load_predictor
 
     footage, tracker = footage_from(args), args.tracker or ("botsort" if args.track else None)
-    outcome = predict(
-        load_predictor(args.model, args.device, not args.no_tile), footage, args.threshold, args.classes, tracker
-    )
+    predictor = load_predictor(args.model, args.device, not args.no_tile, not args.no_ranging)
+    outcome = predict(predictor, footage, args.threshold, args.classes, tracker)
     counts = ", ".join(f"{count} {name}" for name, count in outcome.objects.most_common())
     found = f"{outcome.objects.total()} {'distinct ' * bool(tracker)}objects" + (f" ({counts})" if counts else "")
     print(f"Found {found} in {outcome.run.summary()}. Results are in {args.output}")

@@ -21,6 +21,7 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.INPUT.OBJECT_CROP = CfgNode()
     cfg.INPUT.OBJECT_CROP.ENABLED = False
     cfg.INPUT.OBJECT_CROP.SIZE = 0
+    cfg.INPUT.OBJECT_CROP.MARGIN = 1.1
     cfg.INPUT.OBJECT_CROP.ZOOM = 1.2
     cfg.INPUT.OBJECT_CROP.ANYWHERE = 0.4
     cfg.INPUT.OBJECT_CROP.CLASS_BALANCE = 0.7

@@ -33,9 +33,10 @@ def run_demo(output: Path, opts: Sequence[str] = (), plan: Plan = PLAN) -> Compa
 
     logger.info("Warming up one detector")
     train_side_by_side(NDFT(), [job("demo-warmup", "warmup", "DATASETS.TEST", "()")])
-    logger.info("Going on from it as a baseline and as NDFT, side by side on the same batches")
+    logger.info("Going on from it side by side: as a baseline, and as NDFT with the flight logs")
     start = "MODEL.WEIGHTS", str(output / "warmup")
-    train_side_by_side(NDFT(), [job("demo", "baseline", *start, "NDFT.GAMMA", "{}"), job("demo", "ndft", *start)])
+    without_logs = "NDFT.GAMMA", "{}", "INPUT.RANGING.ENABLED", "False"
+    train_side_by_side(NDFT(), [job("demo", "baseline", *start, *without_logs), job("demo", "ndft", *start)])
     comparison = compare([str(output / name) for name in ("baseline", "ndft")])
     write_comparison(output / "comparison.html", comparison)
     frames = find_images(town / "images" / "test")

@@ -29,7 +29,8 @@ def fit_geometry(cfg: CfgNode, records: Sequence[Record]) -> None:
     small, large = small * cfg.INPUT.SCALE, large * cfg.INPUT.SCALE
 
     if not cfg.INPUT.OBJECT_CROP.SIZE:
-        cfg.INPUT.OBJECT_CROP.SIZE = int(np.clip(32 * math.ceil(1.1 * large / 32), *_CROP_PX))
+        wanted = cfg.INPUT.OBJECT_CROP.MARGIN * large
+        cfg.INPUT.OBJECT_CROP.SIZE = int(np.clip(32 * math.ceil(wanted / 32), *_CROP_PX))
 
     model = cfg.MODEL
     if not model.RPN.IN_FEATURES:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -45,8 +44,8 @@ class Predictor(ABC):
             conditions: the frame's `altitude_m` and `pitch_deg`, if they are known.
         """
         image, zoom = as_pixels(image), zoom_for(self.cfg, conditions or {}) or 1.0
-        if self.cfg.TEST.TILING and self.tiling.is_needed(image):
-            found = replace(self.tiling, scale=self.tiling.scale * zoom).detect(self.detect, image)
+        if self.cfg.TEST.TILING and (tiling := self.tiling.at_zoom(image, zoom)):
+            found = tiling.detect(self.detect, image)
         else:
             found = self.detect(at_model_scale(self.cfg, image, zoom))
         return detector_postprocess(found, *image.shape[:2])

@@ -24,7 +24,7 @@ from ndft.predictor import TorchPredictor
 from ndft.project import load_predictor
 from vantage.data.dataset import Record
 from vantage.data.folder import all_frames, open_dataset
-from vantage.data.nuisances import UNKNOWN, Nuisance, define_nuisances
+from vantage.data.nuisances import Nuisance, define_nuisances
 from vantage.engine.config import plain
 from vantage.errors import InputError
 from vantage.terminal import figure, print_table, track
@@ -66,8 +66,9 @@ def probe(
     group_by: str = "",
     device: str = "auto",
 ) -> dict[str, Finding]:
-    """By nuisance. Both models meet the same views of the dataset, of the kind that `model` was trained on."""
-    (cfg, network), *others = (_open(path, device) for path in (model, baseline) if path)
+    """By nuisance. Both models meet the same frames or objects, each at its own scale: as crops if both trained on crops."""
+    models = [_open(path, device) for path in (model, baseline) if path]
+    cfg = models[0][0]
     data = open_dataset(dataset, group_by=group_by or cfg.DATASETS.GROUP_BY)
     records = data.records(split) if split else all_frames(data)
     frames = [record["conditions"] for record in records]
@@ -80,12 +81,12 @@ def probe(
             "Name each frame's flight in the group column of conditions.csv, or pass --group-by."
         )
     has_objects = any(not box["iscrowd"] for record in records for box in record["annotations"])
-    crops = cfg.INPUT.OBJECT_CROP.ENABLED and has_objects and not whole_frames
-    views = [_describe(one, cfg, records, crops) for _, one in ((cfg, network), *others)]
-    _, folds = np.unique([str(record["group"]) for record in records], return_inverse=True)
+    crops = all(own.INPUT.OBJECT_CROP.ENABLED for own, _ in models) and has_objects and not whole_frames
+    views = [_describe(network, _steady(own, cfg), records, crops) for own, network in models]
+    _, groups = np.unique([str(record["group"]) for record in records], return_inverse=True)
     findings = {}
     for nuisance in nuisances:
-        if finding := _examine(nuisance, frames, torch.from_numpy(folds), views):
+        if finding := _examine(nuisance, frames, torch.from_numpy(groups), views):
             findings[nuisance.name] = finding
         else:
             logger.warning("No class of '%s' can be learnt from some groups and tested on others.", nuisance.name)
@@ -108,12 +109,20 @@ def _open(path: str | Path, device: str) -> tuple[CfgNode, NDFTRCNN]:
     return predictor.cfg, predictor.model
 
 
+def _steady(own: CfgNode, leader: CfgNode) -> CfgNode:
+    """A model's config without jitter, and with the leader's map and choice of crops."""
+    cfg = own.clone()
+    crop, led = cfg.INPUT.OBJECT_CROP, leader.INPUT.OBJECT_CROP
+    crop.ANYWHERE, crop.CLASS_BALANCE, crop.ZOOM = led.ANYWHERE, led.CLASS_BALANCE, 1.0
+    cfg.INPUT.RANGING.JITTER, cfg.INPUT.RANGING.DROPOUT = 1.0, 0.0
+    cfg.INPUT.MIN_SIZE_TRAIN, cfg.INPUT.MIN_SIZE_TRAIN_SAMPLING = (cfg.INPUT.MIN_SIZE_TEST,), "choice"
+    cfg.NDFT.HEAD.IN_FEATURE = leader.NDFT.HEAD.IN_FEATURE
+    return cfg
+
+
 @torch.no_grad()
 def _describe(model: NDFTRCNN, cfg: CfgNode, records: Sequence[Record], crops: bool) -> tuple[Tensor, Tensor]:
     """For each view, its frame's index, and the mean, spread and maximum of each channel of the heads' map."""
-    cfg = cfg.clone()
-    cfg.INPUT.OBJECT_CROP.ZOOM = cfg.INPUT.RANGING.JITTER = 1.0
-    cfg.INPUT.RANGING.DROPOUT = 0.0
     examples = (ObjectCrops if crops else WholeFrames)(cfg, records, [])
     rng, weights = np.random.default_rng(0), examples.weights / examples.weights.sum()
     if crops:
@@ -139,7 +148,7 @@ def _examine(
     testable = [label for label in range(len(nuisance.classes)) if len(folds[labels == label].unique()) > 1]
     if len(testable) < 2:
         return None
-    kept = torch.isin(labels, torch.tensor(testable)) & (labels != UNKNOWN)
+    kept = torch.isin(labels, torch.tensor(testable))
     labels, folds, count = labels[kept], folds[kept], len(nuisance.classes)
     model, *baseline = (
         100 * max(_held_out_accuracy(rows[kept], labels, folds, count, hidden) for hidden in (0, _HIDDEN))

@@ -86,14 +86,16 @@ class NDFT(Project):
         print_scores(title, results)
 
 
-def load_predictor(model: str | Path, device: str = "auto", tiling: bool = True) -> Predictor:
+def load_predictor(model: str | Path, device: str = "auto", tiling: bool = True, ranging: bool = True) -> Predictor:
     """Open a run folder, a checkpoint or an export. It carries its own config and class names."""
     checkpoint = read_checkpoint(model)
     if not checkpoint.config:
         raise InputError(
             f"{checkpoint.source} was not written by Vantage, so it names neither its config nor its classes."
         )
-    return predictor_for(*NDFT().open_model(checkpoint, device, tiling))
+    cfg, network = NDFT().open_model(checkpoint, device, tiling)
+    cfg.INPUT.RANGING.ENABLED &= ranging
+    return predictor_for(cfg, network)
 
 
 def evaluate_predictor(predictor: Predictor, dataset: str, evaluator: ConditionEvaluator, workers: int = 0) -> Results:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -17,6 +17,7 @@ from vantage.media.tiles import Tile, tiles
 _MUCH_LARGER = 1.5
 _ASSUMED_FRAME_PX = (1366, 768)  # for a checkpoint that does not state its training frames' size
 _ASSUMED_TILE_PX, _LEAST_TILE_PX = 960, 512
+_WHOLE_PX = 2560  # a magnified frame up to this long is still light on memory
 _SHRINK = 3
 _SLACK_PX = 8  # two tiles may disagree by this on which side of their seam an object is
 _PART = 0.8
@@ -52,8 +53,14 @@ class Tiling:
         side = max(round(side), _LEAST_TILE_PX, 3 * largest)
         return cls(max(width, height), side, scale, largest, cfg.MODEL.ROI_HEADS.NMS_THRESH_TEST)
 
-    def is_needed(self, image: Pixels) -> bool:
-        return max(image.shape[:2]) > _MUCH_LARGER * self.frame_px
+    def at_zoom(self, image: Pixels, zoom: float) -> Self | None:
+        """The tiling for a frame that is to be magnified, or None if the model can take it whole."""
+        side = max(image.shape[:2])
+        if side > _MUCH_LARGER * self.frame_px:
+            return replace(self, scale=self.scale * zoom)
+        if zoom > _MUCH_LARGER and side * self.scale * zoom > max(self.tile_px, _WHOLE_PX):
+            return replace(self, scale=self.scale * zoom, frame_px=round(side / zoom))
+        return None
 
     def detect(self, detect: Callable[[Pixels], Instances], image: Pixels) -> Instances:
         """In the image's own pixels. Each copy, down to a third of the last, adds what was too large for that."""

@@ -3,6 +3,7 @@
 import re
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from vantage.data.dataset import Dataset, Official, Record
 from vantage.data.layouts import coco
@@ -18,6 +19,7 @@ NUISANCES = (
 _DONT_CARE = 4
 _OFFICIAL = Official("val", {"train": 2029, "val": 290, "test": 579})
 _NAME = re.compile(r"([01])_(\d+)_(\d+)_\d+_\d+")
+_UNMISTAKABLE_NAME = re.compile(r"([01])_([6-9]0|1[0-3]0)_([3-9]0)_[01]_\d{5}\.jpg$")  # outside its dataset's folder
 
 
 def read(root: Path) -> Dataset | None:
@@ -51,11 +53,13 @@ def _records(path: Path, folder: Path) -> list[Record]:
     records = coco.to_records(path, document, folder, CLASSES, ignored="DontCare")
     for record, image in zip(records, images, strict=True):
         record["group"] = str(image["date_captured"]) if image.get("date_captured") else None
-        if match := _NAME.match(Path(record["file_name"]).name):
-            night, altitude, below_horizon = map(int, match.groups())
-            record["conditions"] = {
-                "altitude_m": float(altitude),
-                "pitch_deg": -float(below_horizon),
-                "light": "night" if night else "day",
-            }
+        record["conditions"] = conditions_in_name(Path(record["file_name"]), _NAME)
     return records
+
+
+def conditions_in_name(path: Path, pattern: re.Pattern[str] = _UNMISTAKABLE_NAME) -> dict[str, Any]:
+    """Nothing, unless the name is one of HIT-UAV's."""
+    if not (match := pattern.match(path.name)):
+        return {}
+    night, altitude, below_horizon = map(int, match.groups())
+    return {"altitude_m": float(altitude), "pitch_deg": -float(below_horizon), "light": "night" if night else "day"}

@@ -1,0 +1,31 @@
+# For one GPU: fast's recipe with a whole ResNet-50, wider heads, larger crops and many more of them.
+_BASE_: fast.yaml
+MODEL:
+  BACKBONE:
+    FREEZE_AT: 0
+  TIMM:
+    NAME: resnet50.tv_in1k
+    BLOCKS: []
+  FPN:
+    OUT_CHANNELS: 128
+  RPN:
+    PRE_NMS_TOPK_TRAIN: 300
+    POST_NMS_TOPK_TRAIN: 100
+    PRE_NMS_TOPK_TEST: 2000
+    POST_NMS_TOPK_TEST: 1000
+  ROI_HEADS:
+    BATCH_SIZE_PER_IMAGE: 64
+  ROI_BOX_HEAD:
+    FC_DIM: 1024
+    POOLER_RESOLUTION: 7
+INPUT:
+  OBJECT_CROP:
+    MARGIN: 2.2
+SOLVER:
+  IMS_PER_BATCH: 32
+  BASE_LR: 0.001
+  WARMUP_ITERS: 300
+  MAX_ITER: 20000
+  CHECKPOINT_PERIOD: 1000
+NDFT:
+  QUEUE_SIZE: 1024
