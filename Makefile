@@ -6,7 +6,11 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 # cpu or cuda: which build of Detectron2 and PyTorch to install.
 BUILD ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
 
-.PHONY: env demo test test-slow lint
+# The peers' own environment, and the data that the benchmarks use.
+PEERS := .peers/.ready
+HIT_UAV ?= datasets/hit-uav
+
+.PHONY: env demo test test-slow lint bench
 
 env: $(READY)
 
@@ -32,3 +36,12 @@ lint: $(READY)
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+
+bench: $(PEERS)
+	"$(BIN)/python" benchmarks/speed/bench.py "$(HIT_UAV)" --peers .peers/bin/python $(ARGS)
+
+# Without dependencies, so that the peers use our PyTorch and get no telemetry package.
+$(PEERS): $(READY) benchmarks/speed/peers.txt
+	"$(BIN)/python" -m venv --clear --system-site-packages .peers
+	.peers/bin/python -m pip install --quiet --no-deps --requirement benchmarks/speed/peers.txt
+	touch $@

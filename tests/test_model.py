@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from detectron2.layers import ROIAlign
+from detectron2.modeling import FPN
 from detectron2.structures import Boxes, Instances
 from detectron2.utils.events import EventStorage
 from toys import NARROW_RESNET, TINY_FAST, TINY_PAPER, options
@@ -9,6 +10,7 @@ from toys import NARROW_RESNET, TINY_FAST, TINY_PAPER, options
 from ndft.modeling.ignoring import IGNORE
 from ndft.modeling.light_roi_heads import GridPooler
 from vantage.backbones import TimmBackbone
+from vantage.engine.folding import folded
 from vantage.errors import InputError
 
 PAPER = [*TINY_PAPER, *NARROW_RESNET]
@@ -98,3 +100,17 @@ def test_a_timm_backbone_trains_without_a_pyramid(prepare):
     trainer = prepare(preset="A+V+W", base=[*TINY_PAPER, *c4])
     trainer.train()
     assert np.isfinite(trainer.storage.latest()["loss_nuisance_view"][0])
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet26d", "resnetv2_50", "efficientnet_b0", "densenet121"])
+def test_folding_the_norms_changes_no_feature(name):
+    torch.manual_seed(0)
+    backbone = FPN(TimmBackbone(name, ["res2", "res3"]), ["res2", "res3"], 8, "BN")
+    for norm in (module for module in backbone.modules() if isinstance(module, torch.nn.BatchNorm2d)):
+        for tensor in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
+            tensor.data.uniform_(0.5, 1.5)
+    image, quick = torch.rand(1, 3, 32, 32), folded(backbone)
+    assert backbone.training
+    assert torch.allclose(quick(image)["p2"], backbone.eval()(image)["p2"], rtol=1e-3, atol=1e-3)
+    if name == "resnet18":
+        assert not [module for module in quick.modules() if isinstance(module, torch.nn.BatchNorm2d)]

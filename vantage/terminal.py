@@ -20,6 +20,7 @@ from rich.text import Text
 
 import vantage
 from vantage.errors import DivergedError, InputError, MismatchError
+from vantage.memory import keep_freed_memory
 
 logger = logging.getLogger(__name__)
 _stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -65,6 +66,7 @@ def run_command(command: Callable[[], int | None]) -> int:
         package.handlers = [_Handler()]
         package.setLevel(logging.INFO)
     warnings.filterwarnings("ignore", message="pkg_resources is deprecated|torch.meshgrid")
+    keep_freed_memory()
     try:
         return command() or 0
     except ModuleNotFoundError as error:

@@ -28,7 +28,8 @@ DEFAULT = Arm("fast", "`fast`", preset="fast")
 WITHOUT_LOGS = Arm("fast-without-logs", "`fast`, scored without logs", "INPUT.RANGING.ENABLED False", rescores="fast")
 CONFIRMED = (BASELINE, PLAIN_NDFT, DEFAULT, WITHOUT_LOGS)
 
-SCREENING_START = "INPUT.OBJECT_CROP.ZOOM 1.6"  # of the warm-up, and of every arm that does not set its own
+# For the warm-up, and for every arm that does not set its own.
+SCREENING_START = "INPUT.OBJECT_CROP.ZOOM 1.6 NDFT.HEAD.LEVELS [4,2] NDFT.HEAD.WIDTH 128"
 SCREENED = (
     Arm("baseline", "γ = 0, scale jitter ×1.6"),
     Arm("zoom-2.2", "… ×2.2", "INPUT.OBJECT_CROP.ZOOM 2.2"),

@@ -61,5 +61,5 @@ NDFT:  # for the heads that NDFT.GAMMA adds
   RESTART_PERIOD: 0
   HEAD:
     IN_FEATURE: p4
-    LEVELS: [4, 2]
-    WIDTH: 128
+    LEVELS: [4]
+    WIDTH: 64

@@ -15,6 +15,7 @@ from torch import nn
 from ndft.ranging import zoom_for
 from ndft.tiling import Tiling
 from vantage.data.nuisances import Conditions
+from vantage.engine.folding import folded
 from vantage.engine.inputs import to_tensor
 from vantage.export.runtime import OnnxModel, Preprocessing
 from vantage.media.images import Pixels, as_pixels, rescale
@@ -60,11 +61,11 @@ def at_model_scale(cfg: CfgNode, image: Pixels, zoom: float = 1.0) -> Pixels:
 class TorchPredictor(Predictor):
     def __init__(self, cfg: CfgNode, model: nn.Module) -> None:
         super().__init__(cfg)
-        self.model = model
+        self.model = folded(model)
 
     @torch.no_grad()
     def detect(self, image: Pixels) -> Instances:
-        return self.model.eval()([{"image": to_tensor(image, self.cfg.INPUT.FORMAT)}])[0]["instances"].to("cpu")
+        return self.model([{"image": to_tensor(image, self.cfg.INPUT.FORMAT)}])[0]["instances"].to("cpu")
 
 
 class OnnxPredictor(Predictor):

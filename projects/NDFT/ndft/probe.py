@@ -66,7 +66,7 @@ def probe(
     group_by: str = "",
     device: str = "auto",
 ) -> dict[str, Finding]:
-    """By nuisance. Both models meet the same frames or objects, each at its own scale: as crops if both trained on crops."""
+    """By nuisance. Both models meet the same views, each at its own scale: crops, if both were trained on crops."""
     models = [_open(path, device) for path in (model, baseline) if path]
     cfg = models[0][0]
     data = open_dataset(dataset, group_by=group_by or cfg.DATASETS.GROUP_BY)

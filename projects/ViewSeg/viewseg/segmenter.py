@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from vantage.data.classes import match_classes
 from vantage.data.nuisances import Conditions
+from vantage.engine.folding import folded
 from vantage.engine.inputs import to_tensor
 from vantage.export.runtime import OnnxModel, Preprocessing
 from vantage.media.images import Pixels, as_pixels, rescale
@@ -90,11 +91,11 @@ class _Configured(Segmenter):
 class TorchSegmenter(_Configured):
     def __init__(self, cfg: CfgNode, model: nn.Module) -> None:
         super().__init__(cfg)
-        self.model = model
+        self.model = folded(model)
 
     @torch.no_grad()
     def logits(self, image: Pixels, theta: float) -> Tensor:
-        return self.model.eval()([{"image": to_tensor(image, self.cfg.INPUT.FORMAT), "theta": theta}])[0]["sem_seg"]
+        return self.model([{"image": to_tensor(image, self.cfg.INPUT.FORMAT), "theta": theta}])[0]["sem_seg"]
 
 
 class OnnxSegmenter(_Configured):

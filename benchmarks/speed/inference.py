@@ -1,0 +1,91 @@
+"""The rows on running a detector."""
+
+import contextlib
+import io
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import stock
+import yolo
+from timing import Bench, Contender, Row, seconds_for, warmed
+
+from ndft.drawing import draw_quickly
+from ndft.export import export
+from ndft.predict import predict
+from ndft.project import NDFT, load_predictor
+from vantage.engine.arguments import Job
+from vantage.engine.checkpoint import save_checkpoint
+from vantage.files import read_json
+from vantage.footage.arguments import Footage
+from vantage.media.images import find_images, read_image
+from vantage.media.video import writing_video
+
+_FRAMES, _FEW = 36, 3
+
+
+def fast_predictions(bench: Bench) -> Iterator[Row]:
+    files = _frames(bench, _FRAMES)
+    export(bench.model, int8 := bench.scratch / "fast.onnx", int8=True)
+    models = {"`ndft predict`, `fast`": bench.model, "… exported in int8": int8}
+    peer = stock.StockTrainer(stock.in_our_trainer(bench)).predictor()
+    exports, runtimes = yolo.ask(bench, "export", model=yolo.model(bench, "yolo11s")), {}
+
+    def fastest_yolo() -> float:
+        nonlocal exports
+        runtimes.update(yolo.ask(bench, "predict", models=exports, files=list(map(str, files))))
+        exports = {(best := min(exports, key=runtimes.__getitem__)): exports[best]}  # only it goes on
+        return float(runtimes[best])
+
+    contenders = {name: _predicting(bench, model, files) for name, model in models.items()}
+    times = bench.medians(contenders | {"stock": _stock_predicting(bench, peer), "yolo": fastest_yolo})
+    for name, model in models.items():
+        accuracy = _accuracy(bench, model)
+        yield Row(name, "Stock R50-FPN, `DefaultPredictor`", times[name], times["stock"], accuracy)
+        yield Row(name, f"YOLO11s, {next(iter(exports))}, {yolo.weights_note(bench)}", times[name], times["yolo"])
+
+
+def stock_weights(bench: Bench) -> Iterator[Row]:
+    trainer, path = stock.in_our_trainer(bench), bench.scratch / "r50.pth"
+    save_checkpoint(path, trainer.cfg, trainer.model.state_dict())
+    ours, peer = _predicting(bench, path, _frames(bench, _FEW)), stock.StockTrainer(trainer).predictor()
+    times = bench.medians({"ours": ours, "theirs": _stock_predicting(bench, peer)})
+    image = read_image(_frames(bench, 1)[0])
+    gap = (load_predictor(path)(image).scores - peer(image).scores).abs().max()
+    yield Row("Stock R50-FPN's inference", "`DefaultPredictor`", *times.values(), f"Scores differ by {gap:.0e} at most")
+
+
+def drawing(bench: Bench) -> Iterator[Row]:
+    predictor, images = load_predictor(bench.model), list(map(read_image, _frames(bench, _FRAMES)))
+    found = [one[one.scores >= 0.5] for one in map(predictor, images)]
+
+    def draw() -> None:
+        with writing_video(bench.scratch / "drawn.mp4", 30) as add:
+            for image, one in zip(images, found, strict=True):
+                add(draw_quickly(image, one, predictor.classes))
+
+    spent = seconds_for(lambda: list(map(predictor, images)))
+    yield Row("Drawing and encoding a frame", "`fast` on it", seconds_for(draw) / len(images), spent / len(images))
+
+
+def _frames(bench: Bench, count: int) -> list[Path]:
+    files = find_images(next(bench.hit_uav.rglob("val/")))
+    return list(files[:: len(files) // count][:count])
+
+
+def _predicting(bench: Bench, model: Path, files: Sequence[Path]) -> Contender:
+    footage = Footage(files, bench.scratch / f"found-{model.name}", drawn=False)
+    return warmed(partial(predict, load_predictor(model), footage), len(files))
+
+
+def _stock_predicting(bench: Bench, peer: stock.StockPredictor) -> Contender:
+    return warmed(partial(stock.predict_files, peer, _frames(bench, _FEW), bench.scratch / "stock.json"), _FEW)
+
+
+def _accuracy(bench: Bench, model: Path) -> str:
+    if not (folder := model).is_dir():
+        opts = "MODEL.WEIGHTS", str(model), "OUTPUT_DIR", str(folder := bench.scratch / "scored")
+        with contextlib.redirect_stdout(io.StringIO()):
+            NDFT().run(Job(dataset=str(bench.hit_uav), eval_only=True, opts=opts))
+    scores = read_json(folder / "results.json")["overall"]
+    return f"AP {scores['AP']:.1f}, AP50 {scores['AP50']:.1f}"
