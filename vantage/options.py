@@ -70,7 +70,7 @@ def add_video_log_options(parser: argparse.ArgumentParser) -> None:
 def add_export_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a run folder or a checkpoint")
     parser.add_argument("--output", metavar="FILE.onnx", type=Path, required=True)
-    parser.add_argument("--int8", action="store_true", help="quantise the backbone")
+    parser.add_argument("--int8", action="store_true", help="quantise the convolutions")
     parser.add_argument(
         "--images", metavar="DIR", type=Path, help="to check and calibrate on (default: the training set)"
     )

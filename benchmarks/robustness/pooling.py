@@ -15,6 +15,7 @@ from ndft.scoring.protocols import coco
 from ndft.scoring.resampling import resampled_scores
 from ndft.scoring.results import CocoResults
 from ndft.scoring.summary import Scored, reduce, score
+from vantage.data.dataset import Record
 from vantage.data.folder import open_dataset
 from vantage.reports.intervals import Estimate, estimate
 
@@ -24,7 +25,8 @@ type Runs = tuple[tuple[Fold, Path], ...]
 @cache
 def pooled(runs: Runs) -> Scored:
     """Each fold's detections on its own test frames, as one split."""
-    records, parts = [], []
+    records: list[Record] = []
+    parts = []
     for fold, run in runs:
         dataset = open_dataset(run.parent / "data", yaml.safe_load(fold.classes))
         labels = {id_: label for label, id_ in enumerate(dataset.category_ids)}

@@ -52,7 +52,8 @@ def stock_weights(bench: Bench) -> Iterator[Row]:
     times = bench.medians({"ours": ours, "theirs": _stock_predicting(bench, peer)})
     image = read_image(_frames(bench, 1)[0])
     gap = (load_predictor(path)(image).scores - peer(image).scores).abs().max()
-    yield Row("Stock R50-FPN's inference", "`DefaultPredictor`", *times.values(), f"Scores differ by {gap:.0e} at most")
+    accuracy = f"Scores differ by {gap:.0e} at most"
+    yield Row("Stock R50-FPN's inference", "`DefaultPredictor`", times["ours"], times["theirs"], accuracy)
 
 
 def drawing(bench: Bench) -> Iterator[Row]:

@@ -19,7 +19,7 @@ def ask(bench: Bench, work: str, **job: Any) -> Any:
     write_text(home / "job.json", json.dumps(job | {"work": work}))
     write_text(home / "Ultralytics" / "Arial.ttf", "")  # or it tries to download one, offline or not
     environment = os.environ | {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_CONFIG_DIR": str(home)}
-    command = [bench.peers, Path(__file__).with_name("yolo_worker.py").resolve(), "job.json"]
+    command = [str(bench.peers), str(Path(__file__).with_name("yolo_worker.py").resolve()), "job.json"]
     subprocess.run(command, cwd=home, env=environment, stdout=sys.stderr, check=True)
     return read_json(home / "job.answer")
 

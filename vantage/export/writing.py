@@ -3,6 +3,7 @@
 import itertools
 import json
 import logging
+import re
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -29,6 +30,8 @@ type Feed = Mapping[str, NDArray[Any]]
 
 _OPSET = 16
 _CHECKS = 8
+_HEAVY = re.compile("/backbone/|/rpn_head/conv")
+_QUANTISED = ["Conv", "Relu", "Add"]
 _PRIVATE = {"OUTPUT_DIR": "", "DATASETS.TRAIN": [], "DATASETS.TEST": [], "MODEL.WEIGHTS": ""}  # these hold paths
 
 
@@ -143,16 +146,16 @@ class _Calibration(quantization.CalibrationDataReader):
 
 
 def _quantise(path: Path, feeds: Iterator[Feed]) -> None:
-    """Only the backbone: most of the work is there, and the heads' outputs need their precision."""
+    """Only the backbone and the RPN's hidden layer: most of the work is there, and outputs need their precision."""
     graph = onnx.load(path).graph
-    nodes = [node.name for node in graph.node if "/backbone/" in node.name and node.op_type in ("Conv", "Relu", "Add")]
+    nodes = [node.name for node in graph.node if _HEAVY.search(node.name) and node.op_type in _QUANTISED]
     logging.disable(logging.WARNING)  # it advises steps that this graph does not need
     try:
         quantization.quantize_static(
             path,
             path,
             _Calibration(feeds, [one.name for one in graph.input]),
-            op_types_to_quantize=["Conv", "Relu", "Add"],
+            op_types_to_quantize=_QUANTISED,
             nodes_to_quantize=nodes,
             per_channel=True,
             reduce_range=True,  # eight-bit weights overflow on processors without VNNI
