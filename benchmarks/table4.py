@@ -22,6 +22,7 @@ def main() -> None:
     parser.add_argument("opts", nargs="*", metavar="KEY VALUE", help="config values for every run")
     parser.add_argument("--output", type=Path, default=Path("output/table4"), help="default: %(default)s")
     parser.add_argument("--num-gpus", type=int, default=1, metavar="N")
+    parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_intermixed_args()
 
     def train(preset: str, name: str, *own: str) -> Path:
@@ -31,8 +32,8 @@ def main() -> None:
                 NDFT().run(Job(preset, args.uavdt, "test", resume=True, num_gpus=args.num_gpus, opts=opts))
         return Path(folder)
 
-    warmup = train("baseline", "warm-up", "DATASETS.TEST", "()", "SOLVER.STEPS", "[]")
-    start = "MODEL.WEIGHTS", str(warmup), "NDFT.WARMUP_FRACTION", "0", "SEED", "1"
+    warmup = train("baseline", "warm-up", "DATASETS.TEST", "()", "SOLVER.STEPS", "[]", "SEED", str(2 * args.seed))
+    start = "MODEL.WEIGHTS", str(warmup), "NDFT.WARMUP_FRACTION", "0", "SEED", str(2 * args.seed + 1)
     results = [read_json(train(arm, arm, *start) / "results.json") for arm in ARMS]
     sections = [
         [[f"{key}: {name}", *(figure(one["conditions"][key][name]["AP70"]) for one in results)] for name in subsets]

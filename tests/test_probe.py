@@ -43,6 +43,7 @@ def test_recognising_the_flight_does_not_pass_for_knowing_the_light():
 
 def test_a_class_that_one_group_alone_holds_cannot_be_tested():
     assert examine(GROUPS == 3, torch.zeros(COUNT)) is None
+    assert examine(GROUPS % 5 == 0, GROUPS % 5 == 0).model == 100
 
 
 def test_the_command_finds_the_light_and_not_the_labels_that_the_pixels_lack(trained, capsys):

@@ -15,6 +15,7 @@ from vantage.data.dataset import add_box, new_record
 from vantage.engine.arguments import Job
 from vantage.engine.batches import Batches
 from vantage.engine.phases import Phase
+from vantage.errors import InputError
 from vantage.footage.arguments import Footage
 
 USUAL = "INPUT.RANGING.ALTITUDE_M 50 INPUT.RANGING.PITCH_DEG -90 INPUT.SCALE 1 INPUT.FRAME_SIZE [96,64]"
@@ -35,7 +36,8 @@ def config(text=""):
         ({"altitude_m": 5000}, 2.5),
         ({"altitude_m": 3}, 0.4),
         ({"altitude_m": 100, "pitch_deg": 0}, 2),
-        ({"altitude_m": 100, "pitch_deg": -120}, 2),
+        ({"altitude_m": 100, "pitch_deg": -0.1}, 2),
+        ({"altitude_m": np.float32(50), "pitch_deg": np.int64(-150)}, 2),
         ({"altitude_m": -4, "pitch_deg": 20}, None),
         ({"altitude_m": math.nan, "pitch_deg": "side"}, None),
         ({"altitude": "high"}, None),
@@ -118,3 +120,15 @@ def test_predict_takes_the_distance_from_tags_and_names_and_says_where_there_is_
     predict(predictor := Bright(), Footage([tmp_path / "in"], tmp_path / "out", drawn=False))
     assert sorted(predictor.sizes) == [(32, 48), (64, 96), (128, 192)]
     assert "1 of the 3 frames have no altitude" in caplog.text
+
+
+def test_predict_doubts_altitudes_that_are_far_from_the_training_ones(tmp_path, caplog):
+    make_photo(tmp_path / "a.jpg", height="+520.00")
+    predict(Bright(), Footage([tmp_path / "a.jpg"], tmp_path / "out", drawn=False))
+    assert "1 of the 1 frames are over 2.5 times" in caplog.text
+
+
+@pytest.mark.parametrize("text", ["MAX_ZOOM 0", "PITCH_DEG 60", "DROPOUT 15", "ALTITUDE_M 0 INPUT.RANGING.PITCH_DEG 0"])
+def test_impossible_settings_are_named(text):
+    with pytest.raises(InputError, match=text.split()[0]):
+        Bright(f"INPUT.RANGING.{text}")

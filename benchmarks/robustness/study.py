@@ -1,6 +1,6 @@
 """Does Vantage hold up under conditions that it was not trained on? Run it again to go on where it stopped.
 
-docs/results.md has the protocol.
+docs/results.md has the protocol. After changing a preset or the data, choose a new --output.
 """
 
 import argparse
@@ -43,6 +43,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, help="default: 0 to screen, and 1 to confirm")
     parser.add_argument("--jobs", type=int, default=2, help="runs at a time (default: 2)")
     args = parser.parse_args()
+    if args.stride < 2:
+        parser.error("--stride must be at least 2, so that screening has frames of its own.")
     is_screening, shifts = args.screen is not None, [SHIFTS[name] for name in dict.fromkeys(args.shifts)]
     seed = int(not is_screening) if args.seed is None else args.seed
     study = Study(args.hit_uav.resolve(), args.output.resolve(), seed, args.steps, args.stride, args.jobs)

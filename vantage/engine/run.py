@@ -43,7 +43,7 @@ type Model = nn.Module | OnnxModel
 # Keys that may change when a run resumes, because the weights do not depend on them.
 _FREE_ON_RESUME = (
     *("OUTPUT_DIR", "MODEL.DEVICE", "MODEL.WEIGHTS", "DATASETS.TEST", "TEST.", "DATALOADER.NUM_WORKERS"),
-    "SOLVER.CHECKPOINT_PERIOD",
+    *("SOLVER.CHECKPOINT_PERIOD", "INPUT.FRAME_SIZE"),
 )
 
 

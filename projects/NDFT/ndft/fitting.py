@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from detectron2.config import CfgNode
 
 from ndft.geometry import fit_geometry
-from ndft.ranging import fit_ranging
+from ndft.ranging import check_ranging, fit_ranging
 from vantage.data.catalog import category_ids, dataset_nuisances, training_classes
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance, column_key
@@ -26,8 +26,7 @@ def fit_config(cfg: CfgNode, records: Sequence[Record]) -> None:
     for least, keys in _LEAST.items():
         for key in keys:
             require_at_least(cfg, key, least)
-    for key, least in (("MAX_ZOOM", 1), ("JITTER", 1), ("DROPOUT", 0), ("ALTITUDE_M", 0)):
-        require_at_least(cfg, f"INPUT.RANGING.{key}", least)
+    check_ranging(cfg, is_fitted=False)
     if cfg.MODEL.MASK_ON or cfg.MODEL.KEYPOINT_ON or cfg.MODEL.LOAD_PROPOSALS or cfg.INPUT.CROP.ENABLED:
         raise InputError("NDFT trains boxes from images: turn off MASK_ON, KEYPOINT_ON, LOAD_PROPOSALS and INPUT.CROP.")
     if not any(not box["iscrowd"] for record in records for box in record["annotations"]):

@@ -1,6 +1,5 @@
 """Run a detector on images and videos: the work of `ndft predict`."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,7 +11,7 @@ from torchvision.ops import nms
 
 from ndft.drawing import draw, draw_quickly
 from ndft.predictor import Predictor
-from ndft.ranging import zoom_for
+from ndft.ranging import warn_of_zooms, zoom_for
 from ndft.scoring.results import DETECTIONS, instance_rows, writing_coco_results
 from ndft.track_files import COUNTS, TRACKS, TrackFiles, mot_name
 from vantage.data.classes import choose_classes
@@ -24,8 +23,6 @@ from vantage.footage.frames import Frame
 from vantage.footage.run import FootageRun, Step
 from vantage.media import video
 from vantage.media.images import Pixels
-
-logger = logging.getLogger(__name__)
 
 _SAME_BOX = 0.9  # a box that is offered under two classes is drawn and counted as the likelier one
 _FOLDER_FPS = 30
@@ -48,14 +45,13 @@ def predict(
 ) -> Outcome:
     """The threshold applies to drawing and tracking. Each video, and each folder of images, is tracked on its own."""
     wanted = torch.tensor(choose_classes(classes, predictor.classes))
-    run, objects, unranged = FootageRun(footage), Counter[str](), 0
+    run, objects, zooms = FootageRun(footage), Counter[str](), Counter[float | None]()
     track_names = [TRACKS, COUNTS, *(mot_name(clip.name) for clip in run.clips)] if tracker else []
 
     @contextmanager
     def begin(clip: Clip) -> Iterator[Step]:
         def step(frame: Frame, image_id: int) -> Callable[[], Pixels]:
-            nonlocal unranged
-            unranged += predictor.cfg.INPUT.RANGING.ENABLED and not zoom_for(predictor.cfg, frame.conditions)
+            zooms[zoom_for(predictor.cfg, frame.conditions)] += 1
             found = predictor(frame.image, frame.conditions)
             found = found[torch.isin(found.pred_classes, wanted)]
             timing = {"frame": frame.number, "time_s": frame.time_s} | frame.conditions if clip.is_video else {}
@@ -89,12 +85,7 @@ def predict(
                 footage.output, files.enter_context(appending(footage.output / TRACKS)), predictor.classes, run.columns
             )
         run.stream(begin)
-    if unranged:
-        logger.warning(
-            "%d of the %d frames have no altitude or pitch, with which this model would find more. Put each video's "
-            "log beside it, or state them: --set altitude_m=80 --set pitch_deg=-60.",
-            *(unranged, run.frames),
-        )
+    warn_of_zooms(predictor.cfg, zooms)
     return Outcome(run, objects)
 
 

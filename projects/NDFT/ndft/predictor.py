@@ -12,7 +12,7 @@ from detectron2.modeling.postprocessing import detector_postprocess
 from detectron2.structures import Boxes, Instances
 from torch import nn
 
-from ndft.ranging import zoom_for
+from ndft.ranging import check_ranging, zoom_for
 from ndft.tiling import Tiling
 from vantage.data.nuisances import Conditions
 from vantage.engine.folding import folded
@@ -30,6 +30,7 @@ class Predictor(ABC):
     """
 
     def __init__(self, cfg: CfgNode) -> None:
+        check_ranging(cfg)
         self.cfg, self.tiling = cfg, Tiling.from_config(cfg)
         self.classes: Sequence[str] = cfg.MODEL.CLASS_NAMES
         self.category_ids: Sequence[int] = cfg.MODEL.CATEGORY_IDS

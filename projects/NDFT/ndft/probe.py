@@ -90,6 +90,8 @@ def probe(
             findings[nuisance.name] = finding
         else:
             logger.warning("No class of '%s' can be learnt from some groups and tested on others.", nuisance.name)
+    if not findings:
+        raise InputError(f"Nothing can be probed in {dataset}: two classes of a nuisance must each be in two groups.")
     return findings
 
 
@@ -144,7 +146,7 @@ def _examine(
     """The better of a linear classifier and one with a hidden layer. A class that one fold alone holds is left out."""
     shown = views[0][0]
     labels, groups = torch.tensor([nuisance.label(frame) for frame in frames])[shown], groups[shown]
-    folds = groups % _FOLDS
+    folds = _deal(groups, labels)
     testable = [label for label in range(len(nuisance.classes)) if len(folds[labels == label].unique()) > 1]
     if len(testable) < 2:
         return None
@@ -155,6 +157,13 @@ def _examine(
         for _, rows in views
     )
     return Finding(100 / len(testable), model, baseline[0] if baseline else None, len(groups[kept].unique()))
+
+
+def _deal(groups: Tensor, labels: Tensor) -> Tensor:
+    """Each view's fold. Groups are dealt in the order of their usual class, so that each class is spread out."""
+    names, members = groups.unique(return_inverse=True)
+    usual = torch.stack([labels[groups == name].mode().values for name in names])
+    return usual.argsort(stable=True).argsort()[members] % _FOLDS
 
 
 def _held_out_accuracy(rows: Tensor, labels: Tensor, folds: Tensor, classes: int, hidden: int) -> float:

@@ -5,7 +5,9 @@ The frame's centre is altitude / sin(pitch) away, and an object's size in pixels
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 from detectron2.config import CfgNode
@@ -13,11 +15,13 @@ from numpy.typing import NDArray
 
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Conditions
+from vantage.engine.config import require_at_least
+from vantage.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 _LEAST_ALTITUDE_M = 2.0  # below this the drone is on the ground, or its log counts from somewhere else
-_LEAST_PITCH_DEG = 15.0  # nearer the horizon, the frame's centre says nothing of where the objects are
+_LEAST_PITCH_DEG = 12.0  # nearer the horizon, the frame's centre says nothing of where the objects are
 _STEPS_AN_OCTAVE = 8  # convolutions are prepared anew for each size of image, so a climb should bring few
 _LEAST_SLOPE = 0.3  # it is 1 in theory, and about 0.7 for people's boxes, which have a margin
 _LEAST_SPREAD = 0.1  # of the log distances; with less, the boxes cannot contradict the logs
@@ -33,6 +37,35 @@ def zoom_for(cfg: CfgNode, conditions: Conditions) -> float | None:
         return None
     zoom = 2 ** (round(np.nansum(excess) / math.log(2) * _STEPS_AN_OCTAVE) / _STEPS_AN_OCTAVE)
     return float(min(max(zoom, 1 / ranging.MAX_ZOOM), ranging.MAX_ZOOM))
+
+
+def check_ranging(cfg: CfgNode, is_fitted: bool = True) -> None:
+    ranging = cfg.INPUT.RANGING
+    for key, least, below in (("MAX_ZOOM", 1, 16), ("JITTER", 1, 16), ("DROPOUT", 0, 1)):
+        require_at_least(cfg, f"INPUT.RANGING.{key}", least, below)
+    if ranging.ALTITUDE_M:
+        require_at_least(cfg, "INPUT.RANGING.ALTITUDE_M", _LEAST_ALTITUDE_M)
+    if ranging.PITCH_DEG:
+        require_at_least(cfg, "INPUT.RANGING.PITCH_DEG", -90, 1 - _LEAST_PITCH_DEG)
+    if is_fitted and ranging.ENABLED and not (ranging.ALTITUDE_M or ranging.PITCH_DEG):
+        raise InputError("This model was trained without ranging. Also set INPUT.RANGING.ALTITUDE_M or PITCH_DEG.")
+
+
+def warn_of_zooms(cfg: CfgNode, zooms: Counter[float | None]) -> None:
+    """After a job: how many frames got each zoom."""
+    ranging, total = cfg.INPUT.RANGING, zooms.total()
+    if ranging.ENABLED and zooms[None]:
+        logger.warning(
+            "%d of the %d frames have no altitude or pitch that this model can use, and it would find more with them. "
+            "Put each video's log beside it, or state them: --set altitude_m=80 --set pitch_deg=-60 (down is negative).",
+            *(zooms[None], total),
+        )
+    if (beyond := zooms[ranging.MAX_ZOOM] + zooms[1 / ranging.MAX_ZOOM]) > total / 2 and ranging.MAX_ZOOM > 1:
+        logger.warning(
+            "%d of the %d frames are over %g times nearer or farther than the training frames. If their altitude is "
+            "not in metres above the ground, correct it or pass --no-ranging.",
+            *(beyond, total, ranging.MAX_ZOOM),
+        )
 
 
 def fit_ranging(cfg: CfgNode, records: Sequence[Record]) -> None:
@@ -61,10 +94,10 @@ def fit_ranging(cfg: CfgNode, records: Sequence[Record]) -> None:
 def _factors(conditions: Conditions) -> NDArray[np.float64]:
     """The logarithms of altitude and of 1 / sin(pitch); NaN if unknown."""
     altitude, pitch = (
-        value if isinstance(value := conditions.get(column), int | float) else math.nan
+        float(value) if isinstance(value := conditions.get(column), Real) else math.nan
         for column in ("altitude_m", "pitch_deg")
     )
-    sine = math.sin(math.radians(min(max(-pitch, _LEAST_PITCH_DEG), 90))) if pitch < 0 else math.nan
+    sine = math.sin(math.radians(-pitch)) if abs(pitch + 90) <= 90 - _LEAST_PITCH_DEG else math.nan
     return np.log([altitude if _LEAST_ALTITUDE_M <= altitude < math.inf else math.nan, 1 / sine])
 
 
