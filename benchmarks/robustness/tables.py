@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from arms import BASELINE, CONFIRMED, DEFAULT, PLAIN_NDFT, SCREENED, WITHOUT_LOGS, Arm
+from arms import BASELINE, CONFIRMED, DEFAULT, PLAIN_NDFT, RANGING, SCREENED, WITHOUT_LOGS, Arm
 from pooling import average_precision, gain
 from runs import Study
 from shifts import SCREENING_FOLD, Shift, folds_of, screening_fold
@@ -10,8 +10,9 @@ from shifts import SCREENING_FOLD, Shift, folds_of, screening_fold
 from vantage.reports.intervals import Estimate
 
 _STEPS = (
-    ("The adversary: plain NDFT less the baseline", BASELINE, PLAIN_NDFT),
-    ("The rest: `fast` less plain NDFT", PLAIN_NDFT, DEFAULT),
+    ("The adversary alone: plain NDFT less the baseline", BASELINE, PLAIN_NDFT),
+    ("Ranging alone less the baseline", BASELINE, RANGING),
+    ("The adversary's share: `fast` less ranging alone", RANGING, DEFAULT),
     ("**`fast` less the baseline**", BASELINE, DEFAULT),
     ("… scored without logs", BASELINE, WITHOUT_LOGS),
 )

@@ -57,7 +57,7 @@ def warn_of_zooms(cfg: CfgNode, zooms: Counter[float | None]) -> None:
     if ranging.ENABLED and zooms[None]:
         logger.warning(
             "%d of the %d frames have no altitude or pitch that this model can use, and it would find more with them. "
-            "Put each video's log beside it, or state them: --set altitude_m=80 --set pitch_deg=-60 (down is negative).",
+            "Put each video's log beside it, or state them: --set altitude_m=80 --set pitch_deg=-60 (down is minus).",
             *(zooms[None], total),
         )
     if (beyond := zooms[ranging.MAX_ZOOM] + zooms[1 / ranging.MAX_ZOOM]) > total / 2 and ranging.MAX_ZOOM > 1:
