@@ -26,6 +26,7 @@ def confirm(study: Study, shifts: list[Shift]) -> list[str]:
     ceilings = dict.fromkeys((fold, BASELINE) for shift in shifts for fold in folds_of(shift, ceiling=True))
     study.run([*wanted, *ceilings])
     parts = [tables.scores(study, shifts), *(tables.gains(study, shifts, seen) for seen in (False, True))]
+    parts.append(tables.by_fold(study, shifts))
     if len(shifts) == len(SHIFTS):
         parts += [uses.probing(study), uses.transfer(study), uses.tracking(study)]
     return parts

@@ -61,5 +61,14 @@ def gains(study: Study, shifts: Sequence[Shift], seen: bool) -> str:
     return markdown([f"Gain in AP, {'seen' if seen else 'unseen'}", *columns], rows)
 
 
+def by_fold(study: Study, shifts: Sequence[Shift]) -> str:
+    def cell(shift: Shift, arm: Arm) -> str:
+        pairs = ([(shift, study.runs([fold], BASELINE), study.runs([fold], arm))] for fold in folds_of(shift))
+        return ", ".join(f"{gain(pair, seen=False).value:+.1f}" for pair in pairs)
+
+    rows = ([arm.title, *(cell(shift, arm) for shift in shifts)] for arm in (PLAIN_NDFT, RANGING, DEFAULT))
+    return markdown(["Gain in unseen AP, fold by fold", *(shift.name.title() for shift in shifts)], rows)
+
+
 def _header(shifts: Sequence[Shift]) -> list[str]:
     return ["AP", *(title for shift in shifts for title in (f"{shift.name.title()}: seen", "unseen"))]
