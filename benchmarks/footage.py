@@ -18,6 +18,7 @@ from ndft.scoring.protocols import coco
 from ndft.scoring.results import instance_rows
 from ndft.scoring.summary import score
 from ndft.tracking import Tracker
+from vantage.data.annotations import Annotations
 from vantage.data.dataset import new_record
 from vantage.data.folder import open_dataset
 from vantage.media.images import read_image
@@ -34,11 +35,12 @@ def mosaic(model: str, root: Path) -> None:
     frames, mosaics, singly, tiled, seconds = [record for batch in batches for record in batch], [], [], [], np.zeros(2)
     for number, batch in enumerate(batches):
         images, whole = [read_image(record["file_name"]) for record in batch], new_record("", number)
+        boxes = []
         for place, (record, image) in enumerate(zip(batch, images, strict=True)):
             shift = np.array([place % COLUMNS * image.shape[1], place // COLUMNS * image.shape[0], 0, 0])
-            whole["annotations"] += [box | {"bbox": shift + box["bbox"]} for box in record["annotations"]]
+            boxes += [box | {"bbox": shift + box["bbox"]} for box in record["annotations"]]
             whole["ignore_regions"] += [shift + box for box in record["ignore_regions"]]
-        mosaics.append(whole)
+        mosaics.append(whole | {"annotations": Annotations.from_dicts(boxes)})
         large = np.vstack([np.hstack(row) for row in itertools.batched(images, COLUMNS)])
         start = time.perf_counter()
         singly += [instance_rows(number * len(batch) + place, predictor(image)) for place, image in enumerate(images)]

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from toys import SHARED, make_coco, make_hit_uav, needs_shared, save, write
+from toys import SHARED, add_box, make_coco, make_hit_uav, needs_shared, save, write
 
 from vantage.cli import main
 from vantage.data.checks import annotation_warnings
 from vantage.data.conditions import read_conditions
-from vantage.data.dataset import add_box, new_record
+from vantage.data.dataset import new_record
 from vantage.data.estimate import estimate_conditions
 from vantage.data.folder import all_frames, open_dataset
 from vantage.data.nuisances import WEATHER, Nuisance

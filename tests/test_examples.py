@@ -2,13 +2,13 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from toys import options, save
+from toys import add_box, options, save
 
 from ndft.examples import ObjectCrops, WholeFrames
 from ndft.geometry import fit_geometry
 from ndft.modeling.ignoring import IGNORE
 from ndft.project import NDFT
-from vantage.data.dataset import add_box, new_record
+from vantage.data.dataset import new_record
 from vantage.data.nuisances import Nuisance
 from vantage.engine.arguments import Job
 from vantage.engine.batches import Batches

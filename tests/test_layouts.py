@@ -1,4 +1,3 @@
-import json
 import tarfile
 from pathlib import Path
 
@@ -205,7 +204,7 @@ def test_photos_tags_are_used_and_the_file_overrides_them(tmp_path):
         {"altitude_m": height, "pitch_deg": -74.5, "light": "day"} for height in (55.2, 20)
     ]
     assert records[0]["group"] == "2025-06-14"
-    assert "48.5" not in json.dumps([record | {"file_name": ""} for record in records])
+    assert "48.5" not in repr([record | {"file_name": ""} for record in records])
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 from detectron2.structures import Boxes, Instances
-from toys import make_photo, options, save
+from toys import add_box, make_photo, options, save
 
 from ndft.examples import ObjectCrops, WholeFrames
 from ndft.predict import predict
 from ndft.predictor import Predictor
 from ndft.project import NDFT
 from ndft.ranging import fit_ranging, zoom_for
-from vantage.data.dataset import add_box, new_record
+from vantage.data.dataset import new_record
 from vantage.engine.arguments import Job
 from vantage.engine.batches import Batches
 from vantage.engine.phases import Phase

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from PIL import Image
-from toys import TINY_FAST, make_coco, options, write
+from toys import TINY_FAST, add_box, make_coco, options, write
 
 from ndft.cli import main
 from ndft.compare import differences
@@ -22,7 +22,7 @@ from ndft.scoring.boxes import BoxTable
 from ndft.scoring.protocols import PROTOCOLS
 from ndft.scoring.resampling import resampled_scores
 from ndft.scoring.summary import reduce, score
-from vantage.data.dataset import add_box, new_record
+from vantage.data.dataset import new_record
 from vantage.data.folder import open_dataset
 from vantage.data.nuisances import WEATHER
 from vantage.reports.examples import top_frames

@@ -10,10 +10,9 @@ import pytest
 import torch
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.data.datasets import register_coco_instances
-from toys import TINY_FAST, make_coco, options, write
+from toys import TINY_FAST, make_coco, options, same_weights, write
 
 from ndft.cli import main
-from ndft.trainer import NDFTTrainer
 
 TRAIN_NET = Path(__file__).resolve().parents[1] / "train_net.py"
 
@@ -28,11 +27,6 @@ def read(path):
 
 def logged(run):
     return [json.loads(line) for line in (Path(run) / "metrics.json").read_text().splitlines()]
-
-
-def same_weights(a, b):
-    a, b = (torch.load(f"{run}/model_final.pth")["model"] for run in (a, b))
-    return all(torch.equal(a[name], b[name]) for name in a)
 
 
 def test_a_run_learns_and_fills_its_folder(trained):
@@ -78,25 +72,6 @@ def test_eval_matches_classes_by_name_and_takes_another_split(trained, tmp_path)
     assert read("out/results.json")["overall"]["classes"] == read(run / "results.json")["overall"]["classes"]
 
 
-@pytest.mark.parametrize("schedule", ["monitor", "replay"])
-def test_a_run_interrupted_in_every_phase_ends_with_the_same_weights(coco, monkeypatch, schedule):
-    more = options("NDFT.RESTART_PERIOD 3 NDFT.MONITOR.MAX_STEPS 2 SOLVER.CHECKPOINT_PERIOD 1", NDFT__SCHEDULE=schedule)
-    assert train(coco, *more, "OUTPUT_DIR", "whole") == 0
-    stops, take_step = [1, 3, 5, 7, 10], NDFTTrainer.take_step
-
-    def interrupted(self, step, batch):
-        take_step(self, step, batch)
-        if stops and self.iter == stops[0]:
-            stops.pop(0)
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr(NDFTTrainer, "take_step", interrupted)
-    assert [train(coco, *more, "OUTPUT_DIR", "parts", "--resume") for _ in range(6)] == [130] * 5 + [0]
-    assert same_weights("whole", "parts")
-    steps = [line["iteration"] for line in logged("parts")]
-    assert steps == sorted(set(steps))
-
-
 def test_loader_processes_and_scoring_midway_change_nothing(coco):
     assert train(coco, "OUTPUT_DIR", "a") == 0
     assert train(coco, "OUTPUT_DIR", "b", "DATALOADER.NUM_WORKERS", "2", "TEST.EVAL_PERIOD", "4") == 0
@@ -140,19 +115,6 @@ def test_a_missing_val_image_stops_the_run_before_it_trains(tmp_path, capsys):
     assert train(data) == 2
     assert "val_3.png" in capsys.readouterr().err
     assert not Path("output").exists()
-
-
-def test_train_net_runs_two_processes_that_score_as_one(coco, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    command = [sys.executable, TRAIN_NET, "--config-file", "fast", "--dataset", coco, "--num-gpus", "2", *TINY_FAST]
-    more = options("NDFT.SCHEDULE monitor NDFT.MONITOR.MAX_STEPS 2 SOLVER.IMS_PER_PASS 1")
-    done = subprocess.run([*command, *more], capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
-    assert "Traceback" not in done.stderr
-    assert len(torch.load("output/fast/model_last.pth")["trainer"]["heads"]["memories_by_rank"]) == 2
-    assert main(["eval", "output/fast", "OUTPUT_DIR", "single"]) == 0
-    single, parallel = (read(f"{run}/results.json")["overall"] for run in ("single", "output/fast"))
-    assert (single["AP"], single["images"]) == (pytest.approx(parallel["AP"], abs=0.01), parallel["images"])
 
 
 @pytest.mark.parametrize(

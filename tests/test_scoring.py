@@ -7,6 +7,7 @@ from detectron2.structures import Boxes, BoxMode, Instances
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import pycocotools_scores
+from toys import add_box
 
 from ndft.scoring import boxes as boxes_module
 from ndft.scoring.boxes import BoxTable, Truth
@@ -14,7 +15,7 @@ from ndft.scoring.evaluator import ConditionEvaluator
 from ndft.scoring.protocols import PROTOCOLS
 from ndft.scoring.summary import reduce, score
 from ndft.scoring.table import match
-from vantage.data.dataset import add_box, new_record
+from vantage.data.dataset import new_record
 from vantage.data.nuisances import WEATHER, Nuisance
 
 CLASSES = ["a", "b", "c"]
@@ -33,7 +34,7 @@ def random_case(seed, frames=8):
         for _ in range(rng.integers(7)):
             add_box(record, box(), int(rng.integers(3)), crowd=rng.random() < 0.15)
         record["ignore_regions"] = [box(9) for _ in range(rng.integers(2))]
-        for entry in record["annotations"] * 2:
+        for entry in list(record["annotations"]) * 2:
             if rng.random() < 0.6:
                 jittered = np.array(entry["bbox"]) + 2 * rng.integers(-1, 2, 4) * (rng.random() < 0.7)
                 rows.append([frame, entry["category_id"], *jittered, rng.integers(1, 10) / 10])

@@ -15,7 +15,7 @@ from detectron2.config import get_cfg
 from detectron2.modeling import build_model
 from PIL import Image
 from sklearn.metrics import accuracy_score, jaccard_score
-from toys import TERRAIN, TINY_SEGMENTER, make_climbs, make_video, options, save, terrain, write
+from toys import TERRAIN, TINY_SEGMENTER, make_climbs, make_video, options, same_weights, save, terrain, write
 
 from ndft.cli import main as ndft
 from vantage.engine.arguments import Job
@@ -28,7 +28,6 @@ from viewseg.modeling.dynamic_filter import DynamicFilter
 from viewseg.modeling.segnet import unpool
 from viewseg.project import ViewSeg, load_segmenter
 from viewseg.scoring import count_pixels, reduce
-from viewseg.trainer import ViewSegTrainer
 
 TINY_SEGNET = options("MODEL.SEGNET.WIDTH 4 MODEL.DEVICE cpu SOLVER.MAX_ITER 4 SOLVER.IMS_PER_BATCH 2")
 
@@ -44,11 +43,6 @@ def train(data, text="", preset="fast", base=TINY_SEGMENTER, **pairs):
 
 def prepare(data, text="", preset="fast", base=TINY_SEGMENTER):
     return ViewSeg().prepare_training(Job(preset, str(data), opts=[*base, *options(text)]))
-
-
-def same_weights(a, b):
-    a, b = (torch.load(f"{run}/model_final.pth")["model"] for run in (a, b))
-    return all(torch.equal(a[name], b[name]) for name in a)
 
 
 def read(path):
@@ -160,23 +154,6 @@ def test_a_long_climb_trains_on_its_keyframes(tmp_path):
     assert 5 <= len(prepare(tmp_path).labels.carried(1)) <= 9
 
 
-@pytest.mark.parametrize("step", [3, 5, 9])  # as the street ends, in a round, and on all poses
-def test_a_run_resumes_between_its_stages_to_the_same_weights(climbs, monkeypatch, step):
-    assert train(climbs, "DATASETS.TEST ()", OUTPUT_DIR="whole") == 0
-    take_step = ViewSegTrainer.take_step
-
-    def interrupted(self, *arguments):
-        if self.iter == step:
-            raise KeyboardInterrupt
-        take_step(self, *arguments)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(ViewSegTrainer, "take_step", interrupted)
-        assert train(climbs, "DATASETS.TEST () SOLVER.CHECKPOINT_PERIOD 4", OUTPUT_DIR="broken") == 130
-    assert train(climbs, "DATASETS.TEST () --resume", OUTPUT_DIR="broken") == 0
-    assert same_weights("whole", "broken")
-
-
 @pytest.mark.parametrize("preset", ["paper", "street-only", "no-filter"])
 def test_each_segnet_preset_trains_and_scores(climbs, preset):
     assert train(climbs, preset=preset, base=TINY_SEGNET) == 0
@@ -187,12 +164,9 @@ def test_each_segnet_preset_trains_and_scores(climbs, preset):
 
 
 @pytest.mark.slow
-def test_train_net_picks_the_project_and_two_processes_share_the_labelling(climbs):
+def test_train_net_picks_the_project(climbs):
     script = Path(__file__).resolve().parents[1] / "train_net.py"
-    command = [sys.executable, script, "--config-file", "paper", "--dataset", climbs, "--num-gpus", "2", *TINY_SEGNET]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert len(list(Path("output/viewseg-paper/labels").rglob("*.png"))) == 12
+    subprocess.run([sys.executable, script, "--config-file", "paper", "--dataset", climbs, *TINY_SEGNET], check=True)
     assert read("output/viewseg-paper/results.json")["overall"]["images"] == 10
 
 

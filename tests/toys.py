@@ -6,8 +6,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
+from vantage.data.annotations import Annotations
 from vantage.media.video import writing_video
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -51,9 +53,19 @@ def scene(rng, size=(96, 64), night=False):
     return pixels.clip(0, 255).astype(np.uint8), boxes
 
 
+def add_box(record, box, label, crowd=False):
+    added = {"bbox": box, "category_id": label, "iscrowd": crowd}
+    record["annotations"] = Annotations.from_dicts([*record["annotations"], added])
+
+
 def save(path, pixels):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path)
+
+
+def same_weights(a, b):
+    a, b = (torch.load(f"{run}/model_final.pth")["model"] for run in (a, b))
+    return all(torch.equal(a[name], b[name]) for name in a)
 
 
 def write(path, content):

@@ -17,7 +17,9 @@ def own_outputs(folder: Path) -> set[str]:
     if not (folder / _LIST).is_file():
         return set()
     ended = (folder / _LIST).stat().st_mtime_ns
-    paths = ((name, folder / name) for name in map(str, read_json(folder / _LIST)))
+    if not isinstance(names := read_json(folder / _LIST), list):
+        raise InputError(f"{folder / _LIST} is damaged. Choose another --output.")
+    paths = ((name, folder / name) for name in map(str, names))
     return {
         name
         for name, path in paths

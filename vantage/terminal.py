@@ -65,7 +65,7 @@ def run_command(command: Callable[[], int | None]) -> int:
         package = logging.getLogger(name)
         package.handlers = [_Handler()]
         package.setLevel(logging.INFO)
-    warnings.filterwarnings("ignore", message="pkg_resources is deprecated|torch.meshgrid")
+    warnings.filterwarnings("ignore", message="pkg_resources is deprecated|torch.meshgrid|Image size .* exceeds limit")
     keep_freed_memory()
     try:
         return command() or 0
@@ -78,6 +78,8 @@ def run_command(command: Callable[[], int | None]) -> int:
         return 0
     except (InputError, OSError) as error:
         return _fail(str(error), 2)
+    except MemoryError:
+        return _fail("out of memory", 1)
     except (DivergedError, MismatchError) as error:
         return _fail(str(error), 1)
     except KeyboardInterrupt:

@@ -12,7 +12,8 @@ from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 
-from vantage.data.dataset import Dataset, Record, datasets_home, labelled_size
+from vantage.data.annotations import Annotations
+from vantage.data.dataset import Dataset, Record, datasets_home, labelled_size, new_record
 from vantage.data.folder import open_dataset
 from vantage.data.mask_codes import MaskCode
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance, define_nuisances
@@ -140,5 +141,5 @@ def _complete(record: Record, index: int, class_count: int) -> Record:
         if not 0 <= box["category_id"] < class_count:
             raise InputError(f"{record['file_name']}: category_id {box['category_id']} is not in 0..{class_count - 1}.")
         xywh = BoxMode.convert(list(map(float, box["bbox"])), box["bbox_mode"], BoxMode.XYWH_ABS)
-        boxes.append({"iscrowd": 0} | box | {"bbox": xywh, "bbox_mode": BoxMode.XYWH_ABS})
-    return {"image_id": index, "conditions": {}, "group": None, "ignore_regions": []} | record | {"annotations": boxes}
+        boxes.append(box | {"bbox": xywh})
+    return new_record(record["file_name"], index) | record | {"annotations": Annotations.from_dicts(boxes)}

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from vantage.data.annotations import all_boxes
 from vantage.data.conditions import ESTIMATED
 from vantage.data.dataset import Record, labelled_size
 from vantage.data.names import source_image
@@ -38,14 +39,13 @@ def annotation_warnings(
 
 
 def _boxes(records: Sequence[Record]) -> Iterator[str]:
-    flat, outside = [], []
-    for record in records:
-        width, height = labelled_size(record) or (np.inf, np.inf)
-        for x, y, w, h in (box["bbox"] for box in record["annotations"]):
-            if w <= 0 or h <= 0:
-                flat.append(record["file_name"])
-            elif x + w / 2 > width or y + h / 2 > height or x + w / 2 < 0 or y + h / 2 < 0:
-                outside.append(record["file_name"])
+    frames, rows = all_boxes(records)
+    sizes = np.array([labelled_size(record) or (np.inf, np.inf) for record in records]).reshape(-1, 2)
+    is_flat, is_outside = (rows["bbox"][:, 2:] <= 0).any(axis=1), np.zeros(len(rows), bool)
+    for axis in (0, 1):
+        middle = rows["bbox"][:, axis] + rows["bbox"][:, axis + 2] / 2
+        is_outside |= (middle < 0) | (middle > sizes[frames, axis])
+    flat, outside = ([records[i]["file_name"] for i in frames[chosen]] for chosen in (is_flat, is_outside & ~is_flat))
     if flat:
         yield f"{len(flat)} degenerate boxes have no width or no height, and cannot be learnt or found: {_files(flat)}."
     if outside:
@@ -92,16 +92,16 @@ def _leaks(splits: Mapping[str, Sequence[Record]]) -> Iterator[str]:
 
 
 def _rare_classes(records: Sequence[Record], classes: Sequence[str]) -> Iterator[str]:
-    counts = Counter(box["category_id"] for record in records for box in record["annotations"] if not box["iscrowd"])
-    least = max(_RARE_BOXES, min(_RARE_SHARE, 0.1 / len(classes)) * counts.total())
+    counts = np.bincount(all_boxes(records, crowds=False)[1]["category_id"], minlength=len(classes))
+    least = max(_RARE_BOXES, min(_RARE_SHARE, 0.1 / len(classes)) * counts.sum())
     if rare := [f"{name} ({counts[label]})" for label, name in enumerate(classes) if counts[label] < least]:
-        yield f"rare classes, of {counts.total()} boxes: {abridge(rare, 10)}. Label more, or merge them into others."
+        yield f"rare classes, of {counts.sum()} boxes: {abridge(rare, 10)}. Label more, or merge them into others."
 
 
 def _confounds(records: Sequence[Record], classes: Sequence[str], nuisances: Sequence[Nuisance]) -> Iterator[str]:
     labelled = [(n, np.array([n.label(record["conditions"]) for record in records])) for n in nuisances if n.classes]
-    boxes = [(frame, box["category_id"]) for frame, record in enumerate(records) for box in record["annotations"]]
-    frames, labels = np.array(boxes, dtype=int).reshape(-1, 2).T
+    frames, rows = all_boxes(records)
+    labels = rows["category_id"]
     groups, group_labels = np.unique([str(record["group"]) for record in records], return_inverse=True)
     group_labels[[record["group"] is None for record in records]] = UNKNOWN
     for index, (nuisance, ours) in enumerate(labelled):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from vantage.data.dataset import Dataset, Record
 from vantage.errors import InputError, suggest
 
@@ -29,10 +31,9 @@ def merge_classes(dataset: Dataset, merged: ClassMap) -> Dataset:
         ids.append(dataset.category_ids[old[names[0].casefold()]])
 
     def relabelled(load: Callable[[], list[Record]]) -> list[Record]:
-        records = load()
+        records, table = load(), np.array([labels.get(old, -1) for old in range(len(dataset.classes))])
         for record in records:
-            kept = (box for box in record["annotations"] if box["category_id"] in labels)
-            record["annotations"] = [box | {"category_id": labels[box["category_id"]]} for box in kept]
+            record["annotations"] = record["annotations"].relabelled(table)
             if "mask_code" in record:
                 record["mask_code"] = record["mask_code"].renamed(list(merged), labels)
         return records

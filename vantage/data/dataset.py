@@ -1,6 +1,6 @@
 """What every reader returns: classes, default nuisances and splits of Detectron2 records.
 
-A record is Detectron2's dataset dict, with boxes as [left, top, width, height], and three more keys:
+A record is Detectron2's dataset dict, with `Annotations` of [left, top, width, height], and three more keys:
 `conditions` (raw values; unknown ones are absent), `group` (the flight, sequence or date, or None)
 and `ignore_regions` (boxes that are neither object nor background, for any class).
 `width` and `height` are there only where the annotations state them, and so is a box's `track_id`.
@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from vantage.data.annotations import Annotations
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance, define_nuisances
 from vantage.errors import InputError
 from vantage.media.images import image_size
@@ -21,7 +22,6 @@ type Record = dict[str, Any]
 
 MASK = "sem_seg_file_name"
 LOST_LABELS = "lost_labels"  # set in a record whose boxes need the size of an image that cannot be read
-XYWH_ABS = 1  # Detectron2's BoxMode.XYWH_ABS, an IntEnum: readers do without importing torch.
 
 
 @dataclass(frozen=True)
@@ -121,16 +121,11 @@ def new_record(path: Path | str, image_id: int | str, group: str | None = None, 
     return {
         "file_name": str(path),
         "image_id": image_id,
-        "annotations": [],
+        "annotations": Annotations(),
         "ignore_regions": [],
         "conditions": {column: value for column, value in conditions.items() if value is not None},
         "group": group,
     }
-
-
-def add_box(record: Record, box: Sequence[float], label: int, crowd: bool = False, track_id: object = None) -> None:
-    annotation = {"bbox": box, "bbox_mode": XYWH_ABS, "category_id": label, "iscrowd": int(crowd)}
-    record["annotations"].append(annotation if track_id is None else annotation | {"track_id": track_id})
 
 
 def split_name(word: str) -> str | None:

@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 
 from vantage.errors import InputError
 from vantage.files import read_text
+from vantage.limits import TEXT_BYTES
 
 
-def read_rows(path: Path, columns: str) -> NDArray[np.float64]:
+def read_rows(path: Path, columns: str, limit: int = TEXT_BYTES) -> NDArray[np.float64]:
     """Read the leading numbers of each row into an (N, len(columns)) array.
 
     Args:
         columns: their names, comma-separated, for the error message. Further fields are disregarded.
     """
     count = columns.count(",") + 1
-    text = read_text(path).replace('"', "")
+    text = read_text(path, limit).replace('"', "")
     lines = (text.replace(",", ".") if ";" in text else text).splitlines()  # semicolons go with decimal commas
     filled = [line for line in lines if line.strip(",; \t")]
     if not filled:

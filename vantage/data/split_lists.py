@@ -9,7 +9,7 @@ import yaml
 
 from vantage.data.dataset import Record
 from vantage.errors import InputError
-from vantage.files import read_text, read_yaml, write_text
+from vantage.files import read_text, read_yaml, refuse_links, write_text
 
 FOLDER = "splits"
 _SOURCE = "source.yaml"
@@ -61,6 +61,7 @@ def find_lists(root: Path) -> SplitLists | None:
 
 def write_lists(root: Path, dataset: Path, splits: Mapping[str, Sequence[Record]], group_by: str, images: int) -> None:
     folder = root / FOLDER
+    refuse_links(root, [FOLDER])
     for split in _SPLITS:
         if splits.get(split):
             write_text(

@@ -72,10 +72,7 @@ def split_dataset(
 
     # What each unit would bring to each split: (splits, units, frames and then each class's boxes).
     counts = np.array(
-        [
-            [1, *np.bincount([box["category_id"] for box in r["annotations"]], minlength=len(dataset.classes))]
-            for r in records
-        ]
+        [[1, *np.bincount(r["annotations"].rows["category_id"], minlength=len(dataset.classes))] for r in records]
     )
     if dataset.has_masks:  # what matters is that each split gets labelled frames
         counts = np.array([[int(MASK in record)] * 2 for record in records])

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from vantage.data.annotations import all_boxes
 from vantage.data.checks import annotation_warnings
 from vantage.data.classes import ClassMap
 from vantage.data.dataset import MASK, Record, labelled_size
@@ -78,9 +79,9 @@ def print_survey(report: dict[str, Any]) -> None:
 
 
 def _count(records: Sequence[Record], classes: Sequence[str], nuisances: Sequence[Nuisance]) -> dict[str, Any]:
-    boxes = [box for record in records for box in record["annotations"] if not box["iscrowd"]]
-    labels = Counter(box["category_id"] for box in boxes)
-    sides = np.sqrt(np.array([box["bbox"][2:] for box in boxes]).reshape(-1, 2).clip(min=0).prod(axis=1))
+    _, boxes = all_boxes(records, crowds=False)
+    labels = np.bincount(boxes["category_id"], minlength=len(classes)).tolist()
+    sides = np.sqrt(boxes["bbox"][:, 2:].clip(min=0).prod(axis=1))
     conditions = {}
     for nuisance in (nuisance.including(record["conditions"] for record in records) for nuisance in nuisances):
         members = Counter(label for record in records for label in nuisance.members(record["conditions"]) or [UNKNOWN])
@@ -95,7 +96,9 @@ def _count(records: Sequence[Record], classes: Sequence[str], nuisances: Sequenc
         "ignore_regions": sum(len(record["ignore_regions"]) + len(record["annotations"]) for record in records)
         - len(boxes),
         "classes": {name: labels[label] for label, name in enumerate(classes)},
-        "box_size": {name: round(float(np.percentile(sides, at)), 1) for name, at in _PERCENTILES.items() if boxes},
+        "box_size": {
+            name: round(float(np.percentile(sides, at)), 1) for name, at in _PERCENTILES.items() if len(sides)
+        },
         "conditions": conditions,
     }
 

@@ -1,5 +1,6 @@
 """Training batches that depend only on the seed, the step and the rank, so that a resume is exact."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
@@ -65,9 +66,20 @@ def _unchanged(item: Any) -> Any:
     return item
 
 
+def _start_worker(index: int) -> None:
+    gc.freeze()  # a collection would write to every inherited object, and so copy the parent's memory
+
+
 def prefetch[T](function: Callable[[int], T], indices: Iterable[int], workers: int) -> Iterator[T]:
     """`map(function, indices)`, computed ahead in that many processes."""
-    loader = DataLoader(_Calls(function), None, sampler=indices, num_workers=workers, collate_fn=_unchanged)
+    loader = DataLoader(
+        _Calls(function),
+        None,
+        sampler=indices,
+        num_workers=workers,
+        collate_fn=_unchanged,
+        worker_init_fn=_start_worker,
+    )
     for item in loader:
         if isinstance(item, InputError):
             raise item

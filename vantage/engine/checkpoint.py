@@ -1,7 +1,9 @@
 """Checkpoint files: ours, Detectron2's and timm's. Reading one runs none of its code."""
 
-import codecs
+import io
 import pickle
+import pickletools
+import zipfile
 from collections import OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,17 +14,18 @@ import safetensors.torch
 import torch
 from detectron2.config import CfgNode
 from detectron2.utils.file_io import PathManager
-from numpy._core.multiarray import _reconstruct
 from torch import Tensor
 
 from vantage.engine.config import plain
 from vantage.errors import InputError
 from vantage.export.runtime import SUFFIX, OnnxModel
 from vantage.files import replacing
+from vantage.limits import MODEL_BYTES, require_modest, require_size
 
 FORMAT_VERSION = 1
 FINAL = "model_final.pth"
 LAST = "model_last.pth"
+BEST = "model_best.pth"
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Checkpoint:
         trainer: the training state, if a run can resume from the file.
         needs_matching: the names are a bare backbone's, for Detectron2's matching by suffix.
         exported: for an ONNX file, the model, in place of any weights.
+        best: for a run's best model, its `step`, and its `score` by `metric` on `dataset`.
     """
 
     source: str
@@ -42,24 +46,39 @@ class Checkpoint:
     needs_matching: bool = False
     from_caffe2: bool = False
     exported: OnnxModel | None = None
+    best: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(part, dict | None) for part in (self.config, self.trainer, self.best)):
+            raise InputError(f"{self.source} is damaged: it does not hold what its format version promises.")
+        require_modest(self.config, self.source)
 
 
 def save_checkpoint(
-    path: Path, cfg: CfgNode, weights: dict[str, Tensor], trainer: dict[str, Any] | None = None
+    path: Path,
+    cfg: CfgNode,
+    weights: dict[str, Tensor],
+    trainer: dict[str, Any] | None = None,
+    best: dict[str, Any] | None = None,
 ) -> None:
     """The weights go under "model", where Detectron2's own checkpointer looks for them."""
     content = {"format_version": FORMAT_VERSION, "config": plain(cfg), "model": weights}
+    extras = {key: value for key, value in (("trainer", trainer), ("best", best)) if value}
+    torch.save(content | extras, held := io.BytesIO())  # its own writer reports a full disk as a failed assertion
     with replacing(path) as file:
-        torch.save(content | ({"trainer": trainer} if trainer else {}), file)
+        file.write(held.getbuffer())
 
 
 def read_checkpoint(source: str | Path) -> Checkpoint:
     """Read a file, a run folder's newest model, or an address such as `detectron2://...`."""
+    if "://" in str(source) and ".." in str(source).split("/"):  # the cache would follow it out of its folder
+        raise InputError(f"The address {source} must not contain '..'.")
     path = Path(PathManager.get_local_path(str(source))).expanduser()
     if path.is_dir():
         path = next((path / name for name in (FINAL, LAST) if (path / name).is_file()), path / FINAL)
     if not path.is_file():
         raise InputError(f"There is no model at {path}.")
+    require_size(path, MODEL_BYTES)
     if path.suffix.lower() == SUFFIX:
         return Checkpoint(str(path), {}, (model := OnnxModel(path)).config, exported=model)
     try:
@@ -72,6 +91,8 @@ def read_checkpoint(source: str | Path) -> Checkpoint:
             if isinstance(value, Tensor | np.ndarray) and not (is_caffe2 and name.endswith("_momentum"))
         }
         is_newer = content.get("format_version", FORMAT_VERSION) > FORMAT_VERSION
+    except InputError:
+        raise
     except Exception as error:  # a damaged pickle can raise anything
         raise InputError(
             f"{path} is not a checkpoint, is damaged, or holds more than tensors and plain values "
@@ -80,7 +101,9 @@ def read_checkpoint(source: str | Path) -> Checkpoint:
     if is_newer:
         raise InputError(f"{path} has format version {content['format_version']}. Upgrade Vantage to open it.")
     if "format_version" in content:
-        return Checkpoint(str(path), weights, content["config"], content.get("trainer"))
+        return Checkpoint(
+            str(path), weights, content.get("config", ()), content.get("trainer"), best=content.get("best")
+        )
     needs_matching = is_caffe2 or bool(content.get("matching_heuristics"))
     return Checkpoint(str(path), weights, needs_matching=needs_matching, from_caffe2=is_caffe2)
 
@@ -89,8 +112,15 @@ def _load(path: Path) -> Any:
     if path.suffix == ".safetensors":
         return safetensors.torch.load_file(path)
     if path.suffix == ".pkl":
-        with path.open("rb") as file:
-            return _ArrayUnpickler(file, encoding="latin1").load()
+        data = path.read_bytes()
+        # Left to itself, pickle sets aside memory for whatever length or memo index a damaged file states.
+        if any("PUT" in code.name and int(value or 0) > len(data) for code, value, _ in pickletools.genops(data)):
+            raise pickle.UnpicklingError("a memo index is out of range")
+        return _ArrayUnpickler(io.BytesIO(data), encoding="latin1").load()
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > 10 * path.stat().st_size + 10**8:
+                raise InputError(f"{path} unpacks to over ten times its size, which no checkpoint does.")
     return torch.load(path, map_location="cpu", weights_only=True)
 
 
@@ -99,13 +129,19 @@ class _ArrayUnpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         allowed = {
-            ("numpy.core.multiarray", "_reconstruct"): _reconstruct,
+            ("numpy.core.multiarray", "_reconstruct"): lambda *_: np.empty(0),  # its state follows
             ("numpy.core.numeric", "_frombuffer"): np._core.numeric._frombuffer,  # type: ignore[attr-defined]
-            ("numpy", "ndarray"): np.ndarray,
-            ("numpy", "dtype"): np.dtype,
+            ("numpy", "ndarray"): "only named",  # called, it would make objects from raw bytes
+            ("numpy", "dtype"): _number_type,
             ("collections", "OrderedDict"): OrderedDict,
-            ("_codecs", "encode"): codecs.encode,
+            ("_codecs", "encode"): lambda text, _: text.encode("latin1"),
         }
         if found := allowed.get((module.replace("numpy._core", "numpy.core"), name)):
             return found
         raise pickle.UnpicklingError(f"{module}.{name} is not allowed")
+
+
+def _number_type(name: str, *_: object) -> np.dtype[Any]:
+    if (dtype := np.dtype(name, copy=True)).kind not in "biuf":
+        raise pickle.UnpicklingError(f"arrays of {dtype} are not allowed")
+    return dtype

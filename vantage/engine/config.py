@@ -5,6 +5,7 @@ import functools
 import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,11 @@ from detectron2.utils.file_io import PathManager
 
 from vantage.errors import InputError, suggest
 from vantage.files import read_yaml
+from vantage.limits import require_modest
 
 PathManager.set_logging(False)  # iopath's usage logger, which prints a traceback
+
+_MAX_LAYERS = 50
 
 
 def default_config() -> CfgNode:
@@ -71,6 +75,8 @@ def read_layers(path: Path, presets: Path, _children: Sequence[Path] = ()) -> li
         beside = path.parent / Path(base).expanduser()
         found = beside if beside.is_file() and beside != path else find_config(base, presets)
         layers += read_layers(found, presets, (*_children, path.resolve()))
+        if len(layers) + len(_children) > _MAX_LAYERS:
+            raise InputError(f"{path} builds on more than {_MAX_LAYERS} configs.")
     return [*layers, (path, values)]
 
 
@@ -91,10 +97,10 @@ def merge(node: CfgNode, values: Mapping[Any, Any], source: str, prefix: str = "
         key = str(key)
         name, is_open = prefix + key, node.is_new_allowed()
         if key not in node and not is_open:
-            raise InputError(f"{source}: unknown config key {name}.{suggest(name, (prefix + k for k in node))}")
+            raise InputError(f"{source}: unknown config key {name}.{_nearest(key, node, prefix)}")
         default = None if is_open else node[key]
         if isinstance(value, str) and not isinstance(default, str):
-            value = _literal(value)
+            require_modest(value := _literal(value), f"{source}: {name}")
         if isinstance(value, dict) and (is_open or isinstance(default, CfgNode)):
             if not isinstance(node.get(key), CfgNode) or (not value and node[key].is_new_allowed()):
                 node[key] = CfgNode(new_allowed=True)
@@ -131,14 +137,31 @@ def require_at_least(cfg: CfgNode, key: str, least: float, below: float = math.i
         raise InputError(f"{key} must be a number of at least {least:g}{limit}, not {value!r}.")
 
 
+@contextmanager
+def building(source: str) -> Iterator[None]:
+    """Detectron2 meets a wrong name or size with an assertion or a failed look-up, deep in a constructor."""
+    try:
+        yield
+    except (AssertionError, ArithmeticError, LookupError, NotImplementedError, TypeError, ValueError) as error:
+        raise InputError(f"{source} does not describe a model: {type(error).__name__}: {error}") from error
+
+
+def _nearest(key: str, node: CfgNode, prefix: str) -> str:
+    """A key that lacks its section, or else one that is misspelt."""
+    for section, values in node.items():
+        if isinstance(values, CfgNode) and key.upper() in values:
+            return suggest(f"{prefix}{section}.{key}", (f"{prefix}{section}.{name}" for name in values))
+    return suggest(prefix + key, (prefix + name for name in node))
+
+
 def _literal(text: str) -> Any:
     """`(1, 2)` and `1e-4` as Python spells them, `true` and `[a, b]` as YAML does, or else the text."""
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):  # as its documentation lists
         try:
             return yaml.safe_load(text) if text.startswith(("[", "{")) or text.lower() in ("true", "false") else text
-        except yaml.YAMLError:
+        except (yaml.YAMLError, ValueError, RecursionError):
             return text
 
 

@@ -10,7 +10,8 @@ from detectron2.engine.hooks import PeriodicWriter
 from detectron2.utils.events import JSONWriter, TensorboardXWriter
 
 from vantage.engine.phases import step_at
-from vantage.files import read_text, write_text
+from vantage.files import write_text
+from vantage.reports.training import read_metrics
 from vantage.terminal import Progress
 
 
@@ -42,7 +43,5 @@ class Every(HookBase):
 def write_metrics(folder: Path, first_step: int) -> HookBase:
     """Log to metrics.json and TensorBoard, in place of what an interrupted run logged from `first_step` on."""
     path = folder / "metrics.json"
-    if path.exists():
-        whole = (line for line in read_text(path).splitlines(keepends=True) if line.endswith("}\n"))
-        write_text(path, "".join(line for line in whole if json.loads(line).get("iteration", 0) < first_step))
+    write_text(path, "".join(json.dumps(line) + "\n" for line in read_metrics(path) if line["iteration"] < first_step))
     return PeriodicWriter([JSONWriter(str(path)), TensorboardXWriter(str(folder), purge_step=first_step)])

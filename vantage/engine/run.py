@@ -5,6 +5,7 @@ import json
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -27,11 +28,12 @@ from vantage.engine.checkpoint import FINAL, LAST, Checkpoint, read_checkpoint, 
 from vantage.engine.distributed import launch
 from vantage.engine.hardware import pick_device
 from vantage.engine.hooks import Every, ShowProgress, write_metrics
+from vantage.engine.run_folder import SCORES, BestModel, checkpoint_to_resume, holds_run, occupying, require_same_config
 from vantage.engine.trainer import PhasedTrainer
 from vantage.engine.weights import load_weights, read_start
-from vantage.errors import InputError, abridge
+from vantage.errors import InputError
 from vantage.export.runtime import OnnxModel
-from vantage.files import write_text
+from vantage.files import refuse_links, write_text
 from vantage.reports.page import Section
 from vantage.reports.run import UNSCORED, write_report
 
@@ -39,12 +41,6 @@ logger = logging.getLogger(__name__)
 
 type Results = dict[str, Any]
 type Model = nn.Module | OnnxModel
-
-# Keys that may change when a run resumes, because the weights do not depend on them.
-_FREE_ON_RESUME = (
-    *("OUTPUT_DIR", "MODEL.DEVICE", "MODEL.WEIGHTS", "DATASETS.TEST", "TEST.", "DATALOADER.NUM_WORKERS"),
-    *("SOLVER.CHECKPOINT_PERIOD", "INPUT.FRAME_SIZE"),
-)
 
 
 @dataclass(frozen=True)
@@ -61,6 +57,7 @@ class Project(ABC):
     name: str
     presets: Path
     output = "output/{}"  # the default run folder, from the config's name
+    metric: str  # the overall score that the best checkpoint is chosen by
 
     @abstractmethod
     def default_config(self) -> CfgNode: ...
@@ -145,7 +142,8 @@ class Project(ABC):
             if not checkpoint.config:
                 raise InputError(f"{checkpoint.source} was not exported by Vantage, so it does not say how to run it.")
             return checkpoint.exported
-        model = self.build_model(cfg, training=False)
+        with config.building(checkpoint.source):
+            model = self.build_model(cfg, training=False)
         load_weights(model, self.weights(model), replace(checkpoint, needs_matching=False))
         return model.eval()
 
@@ -159,7 +157,7 @@ class Project(ABC):
         if not job.config_file:
             raise InputError("Training needs --config-file: a YAML file, or a preset's name such as fast.")
         cfg = self.load_config(job)
-        last = self._checkpoint_to_resume(Path(cfg.OUTPUT_DIR), job.resume)
+        last = checkpoint_to_resume(Path(cfg.OUTPUT_DIR), job.resume)
         if not cfg.DATASETS.TRAIN:
             raise InputError("There is nothing to train on. Pass --dataset DIR, or set DATASETS.TRAIN.")
         for key, least in (("SEED", 0), ("SOLVER.MAX_ITER", 1), ("SOLVER.IMS_PER_PASS", 0), ("SOLVER.BASE_LR", 0)):
@@ -174,11 +172,12 @@ class Project(ABC):
             self.check_scorable(cfg, name)
         for warning in self.data_warnings(cfg, splits):
             logger.warning(warning)
-        start = read_start(cfg, last)
-        torch.manual_seed(cfg.SEED)
-        model = self.build_model(cfg, training=True)
+        with config.building(job.config_file):
+            start = read_start(cfg, last)
+            torch.manual_seed(cfg.SEED)
+            model = self.build_model(cfg, training=True)
         if last:
-            _require_same_config(last.source, self._config_of(last), cfg)
+            require_same_config(last.source, self._config_of(last), cfg)
             load_weights(model, self.weights(model), last)
         elif start:
             self.start_from(cfg, model, start)
@@ -186,11 +185,22 @@ class Project(ABC):
             imagenet.start_without(model)
         trainer = self.build_trainer(cfg, model, records)
         if last and last.trainer:
-            trainer.load_state_dict(last.trainer)
+            with config.building(last.source):
+                trainer.load_state_dict(last.trainer)
         return trainer
 
     def _train_job(self, job: Job) -> None:
         trainer = self.prepare_training(job)
+        if len(set(comm.all_gather(trainer.steps_done))) > 1:
+            raise InputError(
+                f"The processes find different runs in {trainer.cfg.OUTPUT_DIR}. All must share one folder."
+            )
+        is_new = not trainer.steps_done
+        with occupying(Path(trainer.cfg.OUTPUT_DIR), is_new) if comm.is_main_process() else nullcontext():
+            comm.synchronize()  # the others write labels there
+            self._train(trainer)
+
+    def _train(self, trainer: PhasedTrainer) -> None:
         cfg, model, folder = trainer.cfg, trainer.model, Path(trainer.cfg.OUTPUT_DIR)
         precision = str(trainer.precision).removeprefix("torch.")
         logger.info(
@@ -199,12 +209,17 @@ class Project(ABC):
         if not cfg.DATASETS.TEST:
             logger.warning("There is no val or test split, so the model will not be scored.")
 
+        keeps_best = comm.is_main_process() and cfg.DATASETS.TEST and cfg.TEST.EVAL_PERIOD > 0
+        best = BestModel(cfg, self.metric) if keeps_best else None
+
         def save(name: str, state: dict[str, Any] | None) -> None:
             if comm.is_main_process():
                 save_checkpoint(folder / name, cfg, self.weights(model), state)
 
         def score_midway() -> None:
-            for name in cfg.DATASETS.TEST:
+            if trainer.steps_done == cfg.TEST.EVAL_PERIOD:  # a best model never stands without one to resume from
+                save(LAST, trainer.state_dict())
+            for index, name in enumerate(cfg.DATASETS.TEST):
                 overall = self.evaluate(cfg, model.eval(), name, None).results.get("overall", {})
                 scores = {
                     f"{short_dataset_name(name)}/{key}": value
@@ -213,12 +228,14 @@ class Project(ABC):
                 }
                 trainer.storage.put_scalars(**scores, smoothing_hint=False)
                 logger.info("Step %d: %s", trainer.steps_done, ", ".join(f"{k} {v:.1f}" for k, v in scores.items()))
+                if best and not index:
+                    best.offer(self.weights(model), trainer.steps_done, overall)
 
         phase_ends = itertools.accumulate(phase.steps for phase in trainer.phases)
         trainer.register_hooks(
             [
-                Every(cfg.SOLVER.CHECKPOINT_PERIOD, lambda: save(LAST, trainer.state_dict()), phase_ends),
                 Every(cfg.TEST.EVAL_PERIOD, score_midway),
+                Every(cfg.SOLVER.CHECKPOINT_PERIOD, lambda: save(LAST, trainer.state_dict()), phase_ends),
             ]
         )
         if comm.is_main_process():
@@ -227,12 +244,14 @@ class Project(ABC):
         trainer.train()
         save(LAST, trainer.state_dict())
         save(FINAL, None)
-        self._score(cfg, model.eval(), folder, folder / FINAL, cfg)
+        results = self._score(cfg, model.eval(), folder, folder / FINAL, cfg)
+        if best:
+            best.offer(self.weights(model), trainer.steps_done, results[0]["overall"])
 
     def _evaluate_job(self, job: Job) -> None:
         cfg = self.load_config(job)
         # A preset's own MODEL.WEIGHTS is where training starts, so without a named model it is the run's.
-        named = "MODEL.WEIGHTS" in job.opts or not _holds_run(Path(cfg.OUTPUT_DIR))
+        named = "MODEL.WEIGHTS" in job.opts or not holds_run(Path(cfg.OUTPUT_DIR))
         source = cfg.MODEL.WEIGHTS if named and cfg.MODEL.WEIGHTS not in ("", imagenet.KEYWORD) else cfg.OUTPUT_DIR
         if not source:
             raise InputError("Name the model to score: MODEL.WEIGHTS PATH, a run folder or a checkpoint.")
@@ -245,19 +264,23 @@ class Project(ABC):
             usable_records(name)
             self.check_scorable(cfg, name)
         home = Path(checkpoint.source).parent
-        folder = Path(cfg.OUTPUT_DIR) if "OUTPUT_DIR" in job.opts or not _holds_run(home) else home
-        if _holds_run(folder) or folder == Path():
+        folder = Path(cfg.OUTPUT_DIR) if "OUTPUT_DIR" in job.opts or not holds_run(home) else home
+        if holds_run(folder) or folder == Path():
             folder /= f"eval-{short_dataset_name(cfg.DATASETS.TEST[0])}"  # a run's own results stay as they are
+        if folder.is_relative_to(home):  # it came with the model
+            refuse_links(home, SCORES)
         self._score(cfg, self.load_model(cfg, checkpoint), folder, Path(checkpoint.source), checkpoint.config)
 
     def _score(
         self, cfg: CfgNode, model: Model, folder: Path, source: Path, trained_by: Mapping[str, Any] | None
-    ) -> None:
+    ) -> list[Results]:
+        results = []
         if not cfg.DATASETS.TEST and comm.is_main_process():
             write_report(folder, source, trained_by, "", UNSCORED)
         for index, name in enumerate(cfg.DATASETS.TEST):
             target = folder / f"eval-{short_dataset_name(name)}" if index else folder
             evaluation = self.evaluate(cfg, model, name, target / "inference")
+            results.append(evaluation.results)
             if comm.is_main_process():
                 scored = cfg.clone()
                 scored.DATASETS.TEST = (name,)
@@ -269,26 +292,4 @@ class Project(ABC):
                     first = replace(first, notes=[warning, *first.notes])
                 self.print_results(short_dataset_name(name), evaluation.results)
                 write_report(target, source, trained_by, short_dataset_name(name), [first, *others])
-
-    @staticmethod
-    def _checkpoint_to_resume(folder: Path, resume: bool) -> Checkpoint | None:
-        if resume and (folder / LAST).is_file():
-            return read_checkpoint(folder / LAST)
-        if _holds_run(folder):
-            advice = f"It has no {LAST} to resume from. Set" if resume else "Add --resume to continue it, or set"
-            raise InputError(f"{folder} already holds a run. {advice} another OUTPUT_DIR.")
-        return None
-
-
-def _holds_run(folder: Path) -> bool:
-    return (folder / LAST).exists() or (folder / FINAL).exists()
-
-
-def _require_same_config(source: str, saved: dict[str, Any], cfg: CfgNode) -> None:
-    changes = [
-        f"{key} was {old} and is now {new}"
-        for key, old, new in config.differences(saved, config.plain(cfg))
-        if old is not None and not key.startswith(_FREE_ON_RESUME)
-    ]
-    if changes:
-        raise InputError(f"Cannot resume {source} with another config: {abridge(changes)}.")
+        return results

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from vantage.errors import InputError
+from vantage.limits import MAX_PIXELS, require_pixels
 
 type Pixels = NDArray[np.uint8]
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")  # Pillow hands EPS, whatever its name, to Ghostscript
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 
 
@@ -40,9 +42,13 @@ def open_image(path: str | Path) -> Iterator[Image.Image]:
     """Pillow's `open`, with decoding failures reported as bad input."""
     try:
         # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that is rotated.
-        with open(path, "rb") as file, Image.open(file) as image:
+        with open(path, "rb") as file, Image.open(file, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
             yield image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:
+        raise UnreadableImageError(f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels.") from None
+    except (OSError, SyntaxError, ValueError) as error:
         cause = "not an image file" if isinstance(error, UnidentifiedImageError) else getattr(error, "strerror", None)
         raise UnreadableImageError(f"{path}: cannot read this image: {cause or error}") from None
 
@@ -86,6 +92,7 @@ def as_pixels(image: str | Path | Pixels) -> Pixels:
 def resize(image: Pixels, width: int, height: int) -> Pixels:
     if (height, width) == image.shape[:2]:
         return image
+    require_pixels(width, height, "An image at the model's scale")
     # Bilinear shrinking aliases once it skips pixels.
     method = cv2.INTER_AREA if width < 0.75 * image.shape[1] else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(image, (max(width, 1), max(height, 1)), interpolation=method))

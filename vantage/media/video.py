@@ -12,6 +12,7 @@ from av.container import InputContainer
 from av.subtitles.subtitle import AssSubtitle
 
 from vantage.errors import InputError
+from vantage.limits import require_pixels
 from vantage.media.images import Pixels
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".mkv", ".avi", ".m4v", ".mts", ".ts", ".webm"})
@@ -29,6 +30,9 @@ def _opened(path: Path) -> Iterator[InputContainer]:
         ) as container:
             if not container.streams.video:
                 raise InputError(f"{path} has no video stream.")
+            if not (codec := container.streams.video[0].codec_context):
+                raise InputError(f"{path}: cannot read this video: its codec is unknown.")
+            require_pixels(codec.width, codec.height, path)
             yield container
     except av.FFmpegError as error:
         raise InputError(f"{path}: cannot read this video: {error.strerror}") from None

@@ -1,5 +1,6 @@
 """A run's curves, from its metrics.json."""
 
+import contextlib
 import json
 from collections import defaultdict
 from pathlib import Path
@@ -14,15 +15,23 @@ _ADVERSARY_NOTE = (
 )
 
 
+def read_metrics(path: Path) -> list[dict[str, float]]:
+    """The whole lines. A run that is still going, or was cut off, may have left part of one."""
+    lines = []
+    for line in read_text(path).splitlines() if path.is_file() else ():
+        with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError, OverflowError):
+            values = json.loads(line)
+            lines.append({key: float(value) for key, value in values.items()} | {"iteration": int(values["iteration"])})
+    return lines
+
+
 def training_sections(metrics: Path) -> list[Section]:
     """Nothing if the file is missing, as it is beside a checkpoint that was copied alone."""
     series: dict[str, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
-    for line in read_text(metrics).splitlines() if metrics.is_file() else ():
-        if line.endswith("}"):  # a run that is still going may be in mid-line
-            values = json.loads(line)
-            for key in values:
-                series[key][0].append(values["iteration"] + 1)
-                series[key][1].append(values[key])
+    for values in read_metrics(metrics):
+        for key in values:
+            series[key][0].append(int(values["iteration"]) + 1)
+            series[key][1].append(values[key])
     if "total_loss" not in series:
         return []
     span = 0, series["iteration"][0][-1]

@@ -10,8 +10,6 @@ from vantage.telemetry.photos import read_photo
 from vantage.telemetry.samples import Heights, Log
 from vantage.telemetry.subtitles import from_cues, read_srt
 
-MAX_LOG_BYTES = 500_000_000
-
 
 def read_log(path: Path, heights: Heights | None = None) -> Log:
     """A video's log is the SRT beside it, or else its own subtitles, or else a CSV of its name."""
@@ -22,8 +20,6 @@ def read_log(path: Path, heights: Heights | None = None) -> Log:
         return read_photo(path, heights)[0]
     if suffix in VIDEO_SUFFIXES:
         return _read_for_video(path, heights)
-    if path.stat().st_size > MAX_LOG_BYTES:
-        raise InputError(f"{path} is larger than {MAX_LOG_BYTES // 10**6} MB, the limit for a log.")
     if suffix == ".srt":
         return read_srt(path, heights)
     if suffix in (".csv", ".tsv"):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ndft.modeling.ignoring import IGNORE
 from ndft.ranging import zoom_for
+from vantage.data.annotations import all_boxes
 from vantage.data.dataset import Record, labelled_size
 from vantage.data.nuisances import Nuisance
 from vantage.engine.batches import Example
@@ -38,7 +39,8 @@ class _TrainingExamples:
             if np.random.random() < 0.5:
                 image = np.flip(image, 1 - axis)
                 boxes[:, [axis, axis + 2]] = size[1 - axis] - boxes[:, [axis + 2, axis]]
-        labels = [IGNORE if box["iscrowd"] else box["category_id"] for box in record["annotations"]]
+        rows = record["annotations"].rows
+        labels = np.where(rows["iscrowd"], IGNORE, rows["category_id"]).tolist()
         classes = torch.tensor(labels + [IGNORE] * len(record["ignore_regions"]), dtype=torch.int64)
         clipped = Boxes(torch.from_numpy(boxes).float())
         whole = clipped.area()
@@ -88,15 +90,10 @@ class ObjectCrops(_TrainingExamples):
     def __init__(self, cfg: CfgNode, records: Sequence[Record], nuisances: Sequence[Nuisance]) -> None:
         super().__init__(cfg, records, nuisances)
         options = cfg.INPUT.OBJECT_CROP
-        objects = np.array(
-            [
-                (frame, index, box["category_id"])
-                for frame, record in enumerate(records)
-                for index, box in enumerate(record["annotations"])
-                if not box["iscrowd"]
-            ]
-        )
-        frames, labels = objects[:, 0], objects[:, 2]
+        frames, rows = all_boxes(records)
+        objects = np.flatnonzero(~rows["iscrowd"])
+        focus = objects - np.searchsorted(frames, frames[objects])  # its place among its frame's boxes
+        frames, labels = frames[objects], rows["category_id"][objects]
         # An object in a crowd is also seen in its neighbours' crops.
         _, crowd, crowd_sizes = np.unique(frames * (labels.max() + 1) + labels, return_inverse=True, return_counts=True)
         weights = crowd_sizes[crowd] ** -0.5
@@ -104,7 +101,7 @@ class ObjectCrops(_TrainingExamples):
         weights *= (1 - options.ANYWHERE) / weights.sum()
         self.weights = np.concatenate([weights, np.full(len(records), options.ANYWHERE / len(records))])
         self.frames = np.concatenate([frames, np.arange(len(records))])
-        self.focus = np.concatenate([objects[:, 1], np.full(len(records), -1)])
+        self.focus = np.concatenate([focus, np.full(len(records), -1)])
 
     def __getitem__(self, index: int) -> Example:
         frame, chosen = self.frames[index], self.focus[index]
@@ -124,6 +121,6 @@ class ObjectCrops(_TrainingExamples):
 
 def _corners(record: Record) -> NDArray[np.float64]:
     """(N, 4) left, top, right, bottom: the annotations, then the ignore regions."""
-    boxes = np.array([box["bbox"] for box in record["annotations"]] + record["ignore_regions"], float).reshape(-1, 4)
+    boxes = np.concatenate([record["annotations"].rows["bbox"], np.reshape(record["ignore_regions"], (-1, 4))])
     boxes[:, 2:] += boxes[:, :2]
     return boxes

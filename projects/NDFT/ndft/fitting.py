@@ -29,7 +29,7 @@ def fit_config(cfg: CfgNode, records: Sequence[Record]) -> None:
     check_ranging(cfg, is_fitted=False)
     if cfg.MODEL.MASK_ON or cfg.MODEL.KEYPOINT_ON or cfg.MODEL.LOAD_PROPOSALS or cfg.INPUT.CROP.ENABLED:
         raise InputError("NDFT trains boxes from images: turn off MASK_ON, KEYPOINT_ON, LOAD_PROPOSALS and INPUT.CROP.")
-    if not any(not box["iscrowd"] for record in records for box in record["annotations"]):
+    if all(record["annotations"].rows["iscrowd"].all() for record in records):
         raise InputError("The training split has no boxes.")
     _fit_classes(cfg)
     _fit_nuisances(cfg, records)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from detectron2.config import CfgNode
 
+from vantage.data.annotations import all_boxes
 from vantage.data.dataset import Record, usual_size
 from vantage.errors import InputError
 
@@ -51,17 +52,12 @@ def fit_geometry(cfg: CfgNode, records: Sequence[Record]) -> None:
 
 def _size_range(records: Sequence[Record]) -> tuple[float, float]:
     """A small object's mean side and a large one's longer side, taken by class so that a rare class counts."""
-    rows = np.array(
-        [
-            (box["category_id"], *box["bbox"][2:])
-            for record in records
-            for box in record["annotations"]
-            if not box["iscrowd"] and min(box["bbox"][2:]) > 0
-        ]
-    )
-    if not len(rows):
+    _, rows = all_boxes(records, crowds=False)
+    has_area = (rows["bbox"][:, 2:] > 0).all(axis=1)
+    if not has_area.any():
         raise InputError("The training split has no boxes.")
-    by_class = [rows[rows[:, 0] == label, 1:] for label in np.unique(rows[:, 0])]
+    labels = rows["category_id"]
+    by_class = [rows["bbox"][has_area & (labels == label), 2:] for label in np.unique(labels[has_area])]
     small = min(np.percentile(np.sqrt(sides.prod(axis=1)), 10) for sides in by_class)
     large = max(np.percentile(sides.max(axis=1), 90) for sides in by_class)
     return float(small), float(large)

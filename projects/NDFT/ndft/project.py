@@ -37,6 +37,7 @@ from vantage.terminal import track
 class NDFT(Project):
     name = "NDFT"
     presets = config.PRESETS
+    metric = "AP"
 
     def default_config(self) -> CfgNode:
         return config.default_config()

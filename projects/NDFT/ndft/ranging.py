@@ -13,6 +13,7 @@ import numpy as np
 from detectron2.config import CfgNode
 from numpy.typing import NDArray
 
+from vantage.data.annotations import all_boxes
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Conditions
 from vantage.engine.config import require_at_least
@@ -103,15 +104,10 @@ def _factors(conditions: Conditions) -> NDArray[np.float64]:
 
 def _contradicts(records: Sequence[Record], distances: NDArray[np.float64]) -> bool:
     """Regress log size on log distance within each class, over each frame's boxes together."""
-    rows = np.array(
-        [
-            (box["category_id"], 1 / len(record["annotations"]), distance, math.log(math.prod(box["bbox"][2:])) / 2)
-            for record, distance in zip(records, distances.tolist(), strict=True)
-            for box in record["annotations"]
-            if not box["iscrowd"] and min(box["bbox"][2:]) > 0
-        ]
-    ).reshape(-1, 4)
-    labels, weights, pairs = rows[:, 0], rows[:, 1], rows[:, 2:]
+    frames, rows = all_boxes(records)
+    usable = ~rows["iscrowd"] & (rows["bbox"][:, 2:] > 0).all(axis=1)
+    labels, weights = rows["category_id"][usable], 1 / np.bincount(frames)[frames[usable]]
+    pairs = np.column_stack([distances[frames[usable]], np.log(rows["bbox"][:, 2:].prod(axis=1)[usable]) / 2])
     for label in np.unique(labels):
         pairs[labels == label] -= np.average(pairs[labels == label], axis=0, weights=weights[labels == label])
     variance, covariance = (weights * pairs[:, 0]) @ pairs

@@ -84,7 +84,8 @@ def load_foreign(checkpoint: Checkpoint, classes: str, settings: str, device: st
         raise InputError(f"{settings} gives {count} classes, but {len(cfg.MODEL.CLASS_NAMES)} were stated for it.")
     if cfg.MODEL.META_ARCHITECTURE not in ("SemanticSegmentor", "PanopticFPN"):
         raise InputError(f"{settings}: MODEL.META_ARCHITECTURE must be SemanticSegmentor or PanopticFPN.")
-    model = build_model(cfg)
+    with config.building(settings):
+        model = build_model(cfg)
     load_weights(model, model.state_dict(), checkpoint)
     return TorchSegmenter(cfg, model)
 

@@ -42,6 +42,7 @@ class ViewSeg(Project):
     name = "ViewSeg"
     presets = config.PRESETS
     output = "output/viewseg-{}"
+    metric = "mIoU"
 
     def default_config(self) -> CfgNode:
         return config.default_config()

@@ -1,6 +1,5 @@
 """COCO JSON, in the folder arrangements of COCO itself, CVAT, Label Studio and Roboflow."""
 
-import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,11 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vantage.data.dataset import Dataset, Record, add_box, new_record, split_name
-from vantage.errors import InputError, abridge
-from vantage.files import read_json
+import numpy as np
 
-type Document = dict[str, Any]
+from vantage.data.annotations import Annotations, rows_by_frame
+from vantage.data.dataset import Dataset, Record, new_record, split_name
+from vantage.data.layouts.coco_entries import Document, Entries, read_document
+from vantage.errors import InputError, abridge
+from vantage.limits import require_boxes, require_pixels
 
 
 def read(root: Path) -> Dataset | None:
@@ -80,25 +81,22 @@ def to_records(
             record = records[image["id"]] = new_record(folder / _relative_name(image), image["id"])
             if image.get("width") and image.get("height"):
                 record.update(width=int(image["width"]), height=int(image["height"]))
-        labels = {name: index for index, name in enumerate(classes)}
-        for index, entry in enumerate(document.get("annotations", ())):
-            where = f"{path}: annotation {entry.get('id', index)}"
-            for key, known in (("image_id", records), ("category_id", names)):
-                if entry[key] not in known:
-                    raise InputError(f"{where} has {key} {entry[key]!r}, which the file does not list.")
-            box = [float(value) for value in entry["bbox"]]
-            if len(box) != 4 or not all(map(math.isfinite, box)):
-                raise InputError(f"{where} has bbox {entry['bbox']}; expected [left, top, width, height].")
-            attributes = entry["attributes"] if isinstance(entry.get("attributes"), dict) else {}
-            if attributes.get("rotation"):
-                box = _around_rotated(box, math.radians(attributes["rotation"]))
-            record, name = records[entry["image_id"]], names[entry["category_id"]]
-            if name == ignored:
-                record["ignore_regions"].append(box)
-            else:
-                track = entry.get("track_id", attributes.get("track_id"))
-                add_box(record, box, labels[name], bool(int(entry.get("iscrowd") or 0)), track)
-        return list(records.values())
+                require_pixels(record["width"], record["height"], f"{path}, image {image['id']}")
+        entries: Entries = document.get("annotations", Entries())
+        entries.require_well_formed(path)
+        frames = entries.look_up("image_id", {id_: frame for frame, id_ in enumerate(records)}, path)
+        by_name = {name: label for label, name in enumerate([*classes, ignored])}
+        used = entries.used("category_id")
+        labels = entries.look_up("category_id", {id_: by_name[names[id_]] for id_ in names.keys() & used}, path)
+    require_boxes(np.bincount(frames, minlength=1).max(), path)
+    values, has_tracks = entries.values, entries.rows["track_id"].any()
+    for record, own in zip(records.values(), rows_by_frame(frames, len(records)), strict=True):
+        is_region = labels[own] == len(classes)
+        record["ignore_regions"] = entries.rows[own[is_region]]["bbox"].tolist()
+        rows = entries.rows[own := own[~is_region]]
+        tracks = [values[place] for place in rows["track_id"].tolist()] if has_tracks else ()
+        record["annotations"] = Annotations.from_columns(rows["bbox"], labels[own], rows["iscrowd"], tracks)
+    return list(records.values())
 
 
 @contextmanager
@@ -112,22 +110,14 @@ def understanding(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: not COCO annotations: {error}") from None
 
 
-def _around_rotated(box: list[float], angle: float) -> list[float]:
-    """CVAT stores a rotated box upright, with its angle beside it."""
-    left, top, width, height = box
-    cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
-    wide, high = width * cos + height * sin, width * sin + height * cos
-    return [round(value, 3) for value in (left + (width - wide) / 2, top + (height - high) / 2, wide, high)]
-
-
 def _read_document(path: Path) -> Document | None:
-    document = read_json(path)
-    return document if isinstance(document, dict) and {"images", "categories"} <= document.keys() else None
+    document = read_document(path)
+    return document if {"images", "categories"} <= document.keys() else None
 
 
 def _categories(document: Document) -> dict[str, int]:
     """Ids by name, less the empty parent category that Roboflow adds."""
-    used = {entry["category_id"] for entry in document.get("annotations", ())}
+    used = document.get("annotations", Entries()).used("category_id")
     parents = {c.get("supercategory") for c in document["categories"] if c.get("supercategory") != "none"}
     return {
         str(c["name"]): int(c["id"])

@@ -7,8 +7,8 @@ from typing import Any
 
 from vantage.data.dataset import Dataset, Official, Record
 from vantage.data.layouts import coco
+from vantage.data.layouts.coco_entries import read_document
 from vantage.data.nuisances import WEATHER, Nuisance
-from vantage.files import read_json
 
 CLASSES = ["Person", "Car", "Bicycle", "OtherVehicle"]
 NUISANCES = (
@@ -17,6 +17,7 @@ NUISANCES = (
     WEATHER,
 )
 _DONT_CARE = 4
+_BOXES = "annotation"
 _OFFICIAL = Official("val", {"train": 2029, "val": 290, "test": 579})
 _NAME = re.compile(r"([01])_(\d+)_(\d+)_\d+_\d+")
 _UNMISTAKABLE_NAME = re.compile(r"([01])_([6-9]0|1[0-3]0)_([3-9]0)_[01]_\d{5}\.jpg$")  # outside its dataset's folder
@@ -29,8 +30,7 @@ def read(root: Path) -> Dataset | None:
     }
     if not paths:
         return None
-    first = read_json(next(iter(paths.values())))
-    if not (isinstance(first, dict) and "annotation" in first):
+    if _BOXES not in read_document(next(iter(paths.values()))):
         return None
     splits = {split: partial(_records, path, base / split) for split, path in paths.items()}
     return Dataset(
@@ -46,10 +46,10 @@ def read(root: Path) -> Dataset | None:
 
 
 def _records(path: Path, folder: Path) -> list[Record]:
-    document = read_json(path)
+    document = read_document(path, _BOXES)
     with coco.understanding(path):
         images = [image | {"file_name": image["filename"]} for image in document["images"]]
-        document |= {"images": images, "annotations": document["annotation"]}
+        document |= {"images": images, "annotations": document[_BOXES]}
     records = coco.to_records(path, document, folder, CLASSES, ignored="DontCare")
     for record, image in zip(records, images, strict=True):
         record["group"] = str(image["date_captured"]) if image.get("date_captured") else None

@@ -8,11 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vantage.data.dataset import Dataset, Official, Record, add_box, new_record
+import numpy as np
+
+from vantage.data.annotations import Annotations, rows_by_frame
+from vantage.data.dataset import Dataset, Official, Record, new_record
 from vantage.data.nuisances import WEATHER, Nuisance
 from vantage.data.rows import read_rows
 from vantage.errors import InputError
 from vantage.files import read_text
+from vantage.limits import require_boxes
 
 ALTITUDES = ("low", "medium", "high")
 VIEWS = ("front", "side", "bird")
@@ -25,6 +29,7 @@ TEST_SEQUENCES = frozenset(
     )
 )
 MAX_FRAME = 999_999  # frames are named img000001.jpg
+_MAX_EMPTY_FRAMES = 10_000
 _BOX_COLUMNS = "frame,id,left,top,width,height"
 _TRACKS = "_gt.txt"
 _VAL_EVERY = 5
@@ -67,16 +72,22 @@ def _sequence(root: Path, name: str, truth: Path, attributes: Path | None) -> li
         return []
     if boxes[:, 0].min() < 1 or boxes[:, 0].max() > MAX_FRAME:
         raise InputError(f"{truth}: frame numbers must lie between 1 and {MAX_FRAME}.")
+    frames = boxes[:, 0].astype(int) - 1
+    counts = np.bincount(frames)
+    require_boxes(counts.max(), truth)
+    if np.count_nonzero(counts == 0) > _MAX_EMPTY_FRAMES:
+        raise InputError(f"{truth}: over {_MAX_EMPTY_FRAMES:,} frames have no box. Is frame {len(counts)} a misprint?")
     conditions = _conditions(attributes) if attributes else {}
     folder = root / "UAV-benchmark-M" / name
     # Frames after the last box are unlabelled, not empty.
     records = [
         new_record(f"{folder}/img{frame:06}.jpg", f"{name}/{frame}", name, **conditions)
-        for frame in range(1, int(boxes[:, 0].max()) + 1)
+        for frame in range(1, len(counts) + 1)
     ]
     is_tracked = truth.name.endswith(_TRACKS)
-    for (frame, id_), box in zip(boxes[:, :2].astype(int).tolist(), boxes[:, 2:].tolist(), strict=True):
-        add_box(records[frame - 1], box, 0, track_id=id_ if is_tracked else None)
+    for record, own in zip(records, rows_by_frame(frames, len(records)), strict=True):
+        tracks = list(map(int, boxes[own, 1])) if is_tracked else ()
+        record["annotations"] = Annotations.from_columns(boxes[own, 2:], 0, track_ids=tracks)
     if (ignored := truth.with_name(f"{name}_gt_ignore.txt")).is_file():
         for frame, _, *box in read_rows(ignored, _BOX_COLUMNS).tolist():
             if 1 <= frame <= len(records):

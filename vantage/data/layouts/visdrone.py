@@ -4,9 +4,11 @@ import re
 from functools import partial
 from pathlib import Path
 
-from vantage.data.dataset import Dataset, Official, Record, add_box, new_record
+from vantage.data.annotations import Annotations
+from vantage.data.dataset import Dataset, Official, Record, new_record
 from vantage.data.rows import read_rows
 from vantage.errors import InputError
+from vantage.limits import LABEL_BYTES, require_boxes
 
 CLASSES = ["pedestrian", "people", "bicycle", "car", "van", "truck", "tricycle", "awning-tricycle", "bus", "motor"]
 COLUMNS = "left,top,width,height,score,class"
@@ -36,12 +38,12 @@ def _records(folder: Path) -> list[Record]:
     for path in sorted(folder.glob("annotations/[!.]*.txt")):
         # A name starts with the number of the clip that the frame came from.
         record = new_record(folder / "images" / f"{path.stem}.jpg", path.stem, path.stem.partition("_")[0])
-        for *box, score, category in read_rows(path, COLUMNS).tolist():
-            if category not in range(_OTHERS + 1):
-                raise InputError(f"{path}: class {category:g} is not one of VisDrone's, 0 to {_OTHERS}.")
-            if category == _IGNORE_REGION:
-                record["ignore_regions"].append(box)
-            elif category != _OTHERS:
-                add_box(record, box, int(category) - 1, crowd=score == 0)
+        rows = read_rows(path, COLUMNS, LABEL_BYTES)
+        require_boxes(len(rows), path)
+        if strange := set(rows[:, 5].tolist()) - set(range(_OTHERS + 1)):
+            raise InputError(f"{path}: class {min(strange):g} is not one of VisDrone's, 0 to {_OTHERS}.")
+        record["ignore_regions"] = rows[rows[:, 5] == _IGNORE_REGION, :4].tolist()
+        rows = rows[(rows[:, 5] != _IGNORE_REGION) & (rows[:, 5] != _OTHERS)]
+        record["annotations"] = Annotations.from_columns(rows[:, :4], rows[:, 5] - 1, crowds=rows[:, 4] == 0)
         records.append(record)
     return records

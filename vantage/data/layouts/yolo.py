@@ -7,9 +7,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from vantage.data.dataset import LOST_LABELS, Dataset, Record, add_box, new_record, split_name
+from vantage.data.annotations import Annotations
+from vantage.data.dataset import LOST_LABELS, Dataset, Record, new_record, split_name
 from vantage.errors import InputError, abridge
 from vantage.files import read_text, read_yaml
+from vantage.limits import LABEL_BYTES, require_boxes
 from vantage.media.images import UnreadableImageError, find_images, image_size
 
 _NAME_LISTS = ("obj.names", "classes.txt", "labels/classes.txt")
@@ -105,7 +107,7 @@ def _records(root: Path, places: list[Path], class_count: int, notes: list[str])
             except UnreadableImageError:  # the checks name it, along with the others
                 record[LOST_LABELS] = True
             else:
-                _add_boxes(record, label, size, class_count)
+                record["annotations"] = _read_boxes(label, size, class_count)
         records.append(record)
     if unused:
         notes.append(
@@ -124,9 +126,10 @@ def _label_folders(images: Path) -> list[Path]:
     ]
 
 
-def _add_boxes(record: Record, path: Path, size: tuple[int, int], class_count: int) -> None:
+def _read_boxes(path: Path, size: tuple[int, int], class_count: int) -> Annotations:
     """A row is a class and then a centre and a size, or the corners of a polygon, as shares of the frame."""
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    boxes, labels = [], []
+    for number, line in enumerate(read_text(path, LABEL_BYTES).splitlines(), 1):
         if not line.strip():
             continue
         try:
@@ -146,4 +149,7 @@ def _add_boxes(record: Record, path: Path, size: tuple[int, int], class_count: i
         if not all(-_OVERSHOOT <= value <= 1 + _OVERSHOOT for value in values):
             raise InputError(f"{path}, line {number}: coordinates must be shares of the frame, from 0 to 1.")
         box = xs[0] * size[0], ys[0] * size[1], (xs[1] - xs[0]) * size[0], (ys[1] - ys[0]) * size[1]
-        add_box(record, [round(value, 3) for value in box], int(label))
+        boxes.append([round(value, 3) for value in box])
+        labels.append(label)
+        require_boxes(len(boxes), path)
+    return Annotations.from_columns(boxes, labels)

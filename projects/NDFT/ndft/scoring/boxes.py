@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from vantage.data.annotations import all_boxes
 from vantage.data.dataset import Record
 
 type Floats = NDArray[np.float64]
@@ -60,17 +61,9 @@ class Truth:
 
     @classmethod
     def from_records(cls, records: Sequence[Record], classes: int) -> Self:
-        objects, crowds = (
-            BoxTable.from_rows(
-                [
-                    (frame, box["category_id"], *box["bbox"], 1)
-                    for frame, record in enumerate(records)
-                    for box in record["annotations"]
-                    if bool(box["iscrowd"]) == crowd
-                ]
-            )
-            for crowd in (False, True)
-        )
+        frames, rows = all_boxes(records)
+        boxes = BoxTable(frames, rows["category_id"].astype(np.int64), rows["bbox"], np.ones(len(rows)))
+        objects, crowds = boxes[~rows["iscrowd"]], boxes[rows["iscrowd"]]
         regions = [(frame, -1, *box, 1) for frame, record in enumerate(records) for box in record["ignore_regions"]]
         return cls(objects, crowds, BoxTable.from_rows(regions), len(records), classes)
 

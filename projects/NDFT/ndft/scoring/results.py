@@ -1,9 +1,9 @@
 """Detections as COCO results JSON."""
 
-import array
 import itertools
 import json
 import math
+import struct
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from detectron2.structures import Instances
 
 DETECTIONS = "detections.json"
+_ROW = struct.Struct("7d")
 
 
 def instance_rows(frame: int, instances: "Instances") -> Floats:
@@ -59,33 +60,36 @@ class CocoResults:
     """
 
     def __init__(self, path: Path, labels_by_id: Mapping[int, int | None]) -> None:
-        entries = read_json(path)
+        self.path, self._labels_by_id = path, labels_by_id
+        self._images: dict[tuple[Any, Any], int] = {}
+        entries, rows = read_json(path, self._pack), bytearray()
         if not isinstance(entries, list):
             raise InputError(f"{path}: COCO results are a list of detections.")
-        self.path = path
-        self._images: dict[tuple[Any, Any], int] = {}
-        rows = array.array("d")
         for number, entry in enumerate(entries, 1):
-            try:
-                image = self._images.setdefault((entry.get("file_name"), entry.get("image_id")), len(self._images))
-                if entry["category_id"] not in labels_by_id:
-                    raise InputError(
-                        f"{path}, detection {number}: category_id is {entry['category_id']!r}, but the dataset's "
-                        f"ids are {abridge(sorted(labels_by_id), 20)}."
-                    )
-                left, top, width, height = entry["bbox"]
-                if not math.isfinite(left + top + width + height + entry["score"]):
-                    raise ValueError
-                if (label := labels_by_id[entry["category_id"]]) is not None:
-                    rows.extend((image, label, left, top, width, height, entry["score"]))
-            except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
-                raise InputError(
-                    f"{path}, detection {number}: expected category_id, bbox [left, top, width, height] and score."
-                ) from None
+            if not isinstance(entry, bytes):
+                raise InputError(f"{path}, detection {number}: {self._fault(entry)}.")
+            rows += entry
         if (None, None) in self._images:
             raise InputError(f"{path}: a detection has neither file_name nor image_id.")
         self.names_files = any(name for name, _ in self._images)
-        self._boxes = BoxTable.from_rows(np.asarray(rows))
+        self._boxes = BoxTable.from_rows(np.frombuffer(rows))
+
+    def _pack(self, entry: dict[str, Any]) -> Any:
+        """A `BoxTable` row, made as the parser goes because dicts take five times the memory; or else the entry."""
+        try:
+            label, (left, top, width, height) = self._labels_by_id[entry["category_id"]], entry["bbox"]
+            if not math.isfinite(left + top + width + height + entry["score"]):
+                return entry
+            image = self._images.setdefault((entry.get("file_name"), entry.get("image_id")), len(self._images))
+            return b"" if label is None else _ROW.pack(image, label, left, top, width, height, entry["score"])
+        except (KeyError, TypeError, ValueError, OverflowError, struct.error):
+            return entry
+
+    def _fault(self, entry: Any) -> str:
+        ids = sorted(self._labels_by_id)
+        if isinstance(entry, dict) and entry.get("category_id", ids[0]) not in ids:
+            return f"category_id is {entry['category_id']!r}, but the dataset's ids are {abridge(ids, 20)}"
+        return "expected category_id, bbox [left, top, width, height] and score"
 
     def locate(self, records: Sequence[Record], root: Path) -> tuple[BoxTable, set[int], list[Any]]:
         """The detections in these records, the records that have any, and the images that are not among them."""

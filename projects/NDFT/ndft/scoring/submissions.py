@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ndft.scoring.boxes import BoxTable, Floats, Ints
+from vantage.data.annotations import rows_by_frame
 from vantage.data.dataset import Record
 from vantage.data.rows import read_rows
 from vantage.errors import InputError
@@ -50,12 +51,11 @@ class Submission:
         return table[(frame >= 0) & (label >= 0)]
 
     def write(self, folder: Path, records: Sequence[Record], detections: BoxTable, category_ids: Sequence[int]) -> None:
-        order = np.argsort(detections.frame, kind="stable")
-        starts = np.searchsorted(detections.frame[order], np.arange(len(records) + 1))
+        own = list(rows_by_frame(detections.frame, len(records)))
         for name, frames in self.files(records).items():
             text = io.StringIO()
             for number, index in frames.items():
-                found = detections[order[starts[index] : starts[index + 1]]]
+                found = detections[own[index]]
                 for label, box, score in zip(
                     found.label.tolist(), found.xywh.tolist(), found.score.tolist(), strict=True
                 ):
