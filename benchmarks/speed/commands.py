@@ -55,7 +55,8 @@ def table(bench: Bench) -> Iterator[list[str]]:
 
 def _fill(template: str, bench: Bench, home: Path, output: Path, factor: int) -> list[str]:
     videos = home / "town" / "videos"
-    paths = {"home": home, "out": output, "town": home / "town", "model": bench.model, "video": videos / "test1-01.mp4"}
+    paths = {"home": home, "out": output, "town": home / "town", "model": bench.model}
+    paths["video"] = min(videos.glob("test*.mp4"), default=videos)
     logs = shlex.join(map(str, sorted(videos.glob("*.SRT"))))
     return shlex.split(template.format(**{k: shlex.quote(str(v)) for k, v in paths.items()}, logs=logs, six=6 * factor))
 
@@ -78,5 +79,5 @@ def _derive_inputs(home: Path, factor: int) -> None:
         (home / name).write_text(json.dumps(found))
     frame = read_image(find_images(home / "town" / "images" / "test")[0])
     (home / "labels").mkdir()
-    Image.fromarray(frame[..., 1] // 64).save(home / "labels" / "test1-01_000000.png")
+    Image.fromarray(frame[..., 1] // 64).save(home / "labels" / "first_000000.png")
     Image.fromarray(np.tile(frame, (2, 3, 1) if factor == 1 else (6, 10, 1))).save(home / "wide.png")

@@ -17,12 +17,11 @@ from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.utils import comm
 from torch import Tensor, nn
 
-from vantage.backbones import imagenet
 from vantage.data.catalog import register_datasets, usable_records
 from vantage.data.dataset import Record, usual_size
 from vantage.data.folder import open_dataset
 from vantage.data.names import short_dataset_name
-from vantage.engine import config
+from vantage.engine import config, imagenet
 from vantage.engine.arguments import Job
 from vantage.engine.checkpoint import FINAL, LAST, Checkpoint, read_checkpoint, save_checkpoint
 from vantage.engine.distributed import launch

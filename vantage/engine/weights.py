@@ -8,7 +8,7 @@ from detectron2.checkpoint.c2_model_loading import align_and_update_state_dicts
 from detectron2.config import CfgNode
 from torch import Tensor, nn
 
-from vantage.backbones import imagenet
+from vantage.engine import imagenet
 from vantage.engine.checkpoint import Checkpoint, read_checkpoint
 from vantage.errors import InputError, abridge
 

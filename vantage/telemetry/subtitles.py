@@ -37,8 +37,10 @@ _IS_DJI = _pattern(r"\b(?:iso|shutter|framecnt|srtcnt|gps|latitude)\b")
 
 def read_srt(path: Path, heights: Heights) -> Log:
     text = read_text(path).replace("\0", "").replace("\ufeff", "")
-    # A crash can cut the last cue anywhere, even inside its times.
-    cues = [cue for cue in srt.parse(text + "\n", ignore_errors=True) if cue.content.strip()]
+    try:  # A crash can cut the last cue anywhere, even inside its times.
+        cues = [cue for cue in srt.parse(text + "\n", ignore_errors=True) if cue.content.strip()]
+    except (OverflowError, ValueError):
+        raise InputError(f"{path}: a cue's number or time has too many digits.") from None
     contents = [(cue.start.total_seconds(), cue.content + "\n") for cue in cues]
     if text.strip() and not any(_IS_DJI.search(content) or _HEIGHT.search(content) for _, content in contents):
         raise InputError(f"{path} is not a DJI subtitle log.")
