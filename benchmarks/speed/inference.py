@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import statistics
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from ndft.drawing import draw_quickly
 from ndft.export import export
 from ndft.predict import predict
 from ndft.project import NDFT, load_predictor
+from vantage.data.layouts.hit_uav import CLASSES
 from vantage.engine.arguments import Job
 from vantage.engine.checkpoint import save_checkpoint
 from vantage.files import read_json
@@ -27,7 +29,11 @@ _FRAMES, _FEW = 36, 3
 def fast_predictions(bench: Bench) -> Iterator[Row]:
     files = _frames(bench, _FRAMES)
     export(bench.model, int8 := bench.scratch / "fast.onnx", int8=True)
-    models = {"`ndft predict`, `fast`": bench.model, "… exported in int8": int8}
+    models = {
+        "`ndft predict`, `fast`": (bench.model, True),
+        "… exported in int8": (int8, True),
+        "… and with `--no-ranging`": (int8, False),
+    }
     peer = stock.StockTrainer(stock.in_our_trainer(bench)).predictor()
     exports, runtimes = yolo.ask(bench, "export", model=yolo.model(bench, "yolo11s")), {}
 
@@ -37,10 +43,10 @@ def fast_predictions(bench: Bench) -> Iterator[Row]:
         exports = {(best := min(exports, key=runtimes.__getitem__)): exports[best]}  # only it goes on
         return float(runtimes[best])
 
-    contenders = {name: _predicting(bench, model, files) for name, model in models.items()}
+    contenders = {name: _predicting(bench, model, files, ranging) for name, (model, ranging) in models.items()}
     times = bench.medians(contenders | {"stock": _stock_predicting(bench, peer), "yolo": fastest_yolo})
-    for name, model in models.items():
-        accuracy = _accuracy(bench, model)
+    for name, (model, ranging) in models.items():
+        accuracy = _accuracy(bench, model, ranging)
         yield Row(name, "Stock R50-FPN, `DefaultPredictor`", times[name], times["stock"], accuracy)
         yield Row(name, f"YOLO11s, {next(iter(exports))}, {yolo.weights_note(bench)}", times[name], times["yolo"])
 
@@ -74,19 +80,21 @@ def _frames(bench: Bench, count: int) -> list[Path]:
     return list(files[:: len(files) // count][:count])
 
 
-def _predicting(bench: Bench, model: Path, files: Sequence[Path]) -> Contender:
+def _predicting(bench: Bench, model: Path, files: Sequence[Path], ranging: bool = True) -> Contender:
     footage = Footage(files, bench.scratch / f"found-{model.name}", drawn=False)
-    return warmed(partial(predict, load_predictor(model), footage), len(files))
+    return warmed(partial(predict, load_predictor(model, ranging=ranging), footage), len(files))
 
 
 def _stock_predicting(bench: Bench, peer: stock.StockPredictor) -> Contender:
     return warmed(partial(stock.predict_files, peer, _frames(bench, _FEW), bench.scratch / "stock.json"), _FEW)
 
 
-def _accuracy(bench: Bench, model: Path) -> str:
+def _accuracy(bench: Bench, model: Path, ranging: bool) -> str:
     if not (folder := model).is_dir():
-        opts = "MODEL.WEIGHTS", str(model), "OUTPUT_DIR", str(folder := bench.scratch / "scored")
+        folder = bench.scratch / f"scored-{ranging}"
+        opts = "MODEL.WEIGHTS", str(model), "INPUT.RANGING.ENABLED", str(ranging), "OUTPUT_DIR", str(folder)
         with contextlib.redirect_stdout(io.StringIO()):
             NDFT().run(Job(dataset=str(bench.hit_uav), eval_only=True, opts=opts))
     scores = read_json(folder / "results.json")["overall"]
-    return f"AP {scores['AP']:.1f}, AP50 {scores['AP50']:.1f}"
+    common = statistics.mean(scores["classes"][name]["AP50"] for name in CLASSES[:3])
+    return f"AP {scores['AP']:.1f}, AP50 {scores['AP50']:.1f}; {common:.1f} without OtherVehicle"

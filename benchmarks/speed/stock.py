@@ -1,7 +1,8 @@
 """The model zoo's R50-FPN, at HIT-UAV's size and from ImageNet weights, in Detectron2's hands and in ours."""
 
+import contextlib
+import io
 import json
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,8 +31,6 @@ _PARTS = {
 _SUITED = "MODEL.WEIGHTS imagenet INPUT.MIN_SIZE_TRAIN 512 INPUT.MIN_SIZE_TEST 512 SOLVER.WARMUP_ITERS 20"
 _ANCHORS = "MODEL.ANCHOR_GENERATOR.SIZES", "[[16], [32], [64], [128], [256]]"
 
-logging.getLogger("detectron2").addHandler(logging.NullHandler())
-
 
 def in_our_trainer(bench: Bench) -> PhasedTrainer:
     batch = 16 if bench.has_gpu else 2
@@ -53,8 +52,10 @@ class StockTrainer:
         cfg.SOLVER.AMP.ENABLED = ours.device.type == "cuda"
         cfg.DATALOADER.NUM_WORKERS = 4 * cfg.SOLVER.AMP.ENABLED
         cfg.MODEL.WEIGHTS, cfg.DATASETS.TEST = "", ()
+        cfg.OUTPUT_DIR += "-stock"
         Path(cfg.OUTPUT_DIR).mkdir(exist_ok=True)
-        self._trainer, self.steps_done = DefaultTrainer(cfg), 0
+        with contextlib.redirect_stdout(io.StringIO()):  # where it sends its log from now on
+            self._trainer, self.steps_done = DefaultTrainer(cfg), 0
         self._trainer.model.load_state_dict(ours.model.state_dict())
 
     def train(self, steps: int) -> None:

@@ -3,10 +3,13 @@
 import copy
 from collections.abc import Iterator
 
+import torch
 from detectron2.layers import Conv2d, FrozenBatchNorm2d
 from timm.models.resnet import BasicBlock, Bottleneck
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_weights
+
+from vantage.engine.winograd import use_winograd
 
 _NORMS = (nn.BatchNorm2d, FrozenBatchNorm2d)  # not their subclasses, which in timm also activate
 
@@ -21,6 +24,8 @@ def folded[M: nn.Module](model: M) -> M:
                 statistics = norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
                 conv.weight, conv.bias = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics)  # type: ignore[arg-type]
                 setattr(parent, name, nn.Identity())
+    if next(model.parameters()).is_cpu and torch.backends.cpu.get_cpu_capability() == "AVX2":  # not timed on others
+        use_winograd(model)
     return model
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from detectron2.config import CfgNode
 from detectron2.utils import comm
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
@@ -12,6 +13,7 @@ from torch.utils._pytree import tree_map_only
 from vantage.errors import InputError, choose
 
 _PRECISIONS = {"auto": None, "fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_WIDE = 512  # channels
 
 
 def pick_device(wanted: str = "auto") -> torch.device:
@@ -36,6 +38,14 @@ def pick_precision(wanted: str, device: torch.device) -> torch.dtype:
         major, _ = torch.cuda.get_device_capability(device)
         return torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else torch.float32
     return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def pick_layout(cfg: CfgNode, model: nn.Module) -> torch.memory_format:
+    """For training. Channels-last is faster, except for wide layers' weight gradients in fp32 on a CPU."""
+    device = torch.device(cfg.MODEL.DEVICE)
+    is_plain = device.type == "cpu" and pick_precision(cfg.SOLVER.PRECISION, device) == torch.float32
+    widest = max(layer.out_channels for layer in model.modules() if isinstance(layer, nn.Conv2d))
+    return torch.contiguous_format if is_plain and widest > _WIDE else torch.channels_last
 
 
 def pick_workers(wanted: int, device: torch.device) -> int:

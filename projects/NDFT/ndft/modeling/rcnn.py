@@ -26,6 +26,7 @@ class NDFTRCNN(GeneralizedRCNN):
     def __init__(self, *, adversary: Adversary | None = None, adversary_feature: str = "", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.adversary, self.adversary_feature = adversary, adversary_feature
+        self._layout = torch.channels_last
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
@@ -74,8 +75,12 @@ class NDFTRCNN(GeneralizedRCNN):
 
     def preprocess_image(self, batched_inputs: list[Example]) -> ImageList:
         images = super().preprocess_image(batched_inputs)
-        images.tensor = images.tensor.contiguous(memory_format=torch.channels_last)  # faster convolutions
+        images.tensor = images.tensor.contiguous(memory_format=self._layout)
         return images
+
+    def use_layout(self, layout: torch.memory_format) -> None:
+        self._layout = layout
+        self.to(memory_format=layout)
 
     def convolutional_parts(self) -> list[nn.Module]:
         """The modules that never touch a box coordinate, and so can compute in half precision."""
