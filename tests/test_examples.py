@@ -90,6 +90,7 @@ def fitted(frame, *sides):
         for factor in np.linspace(0.8, 1.2, 20):
             add_box(record, [0, 0, side * factor, side * factor], label)
     cfg = config()
+    cfg.INPUT.FRAME_SIZE = [record["width"], record["height"]]
     fit_geometry(cfg, [record])
     return cfg
 

@@ -21,6 +21,7 @@ from vantage.engine.trainer import PhasedTrainer
 _WANTED_AP50 = 60
 _FIRST_STEPS, _MORE_STEPS = 450, 1.5
 _PEERS_TIME = 2.0
+_SHORT_RUN = "SOLVER.BASE_LR 0.004 SOLVER.WARMUP_ITERS 20 NDFT.HEAD_STEPS 40"
 
 
 def adversary_steps(bench: Bench) -> Iterator[Row]:
@@ -82,7 +83,7 @@ def _trainer(bench: Bench, preset: str, options: str) -> PhasedTrainer:
 
 
 def _run_fast(bench: Bench, steps: int, schedule: str, records: Sequence[Record]) -> tuple[float, dict[str, float]]:
-    short = f"SOLVER.MAX_ITER {steps} SOLVER.BASE_LR 0.004 SOLVER.WARMUP_ITERS 20 NDFT.HEAD_STEPS 40 NDFT.SCHEDULE {schedule}"
+    short = f"SOLVER.MAX_ITER {steps} {_SHORT_RUN} NDFT.SCHEDULE {schedule}"
     seconds = seconds_for((trainer := _trainer(bench, "fast", short)).train)
     return seconds, _scores(records, _detect(predictor_for(trainer.cfg, trainer.model), records))
 

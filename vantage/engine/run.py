@@ -3,7 +3,7 @@
 import itertools
 import json
 import logging
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -13,25 +13,23 @@ from typing import Any
 
 import torch
 from detectron2.config import CfgNode
-from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.data import MetadataCatalog
 from detectron2.utils import comm
-from torch import Tensor, nn
+from torch import nn
 
 from vantage.data.catalog import register_datasets, usable_records
 from vantage.data.dataset import Record, usual_size
-from vantage.data.folder import open_dataset
 from vantage.data.names import short_dataset_name
 from vantage.engine import config, imagenet
 from vantage.engine.arguments import Job
 from vantage.engine.checkpoint import FINAL, LAST, Checkpoint, read_checkpoint, save_checkpoint
 from vantage.engine.distributed import launch
-from vantage.engine.hardware import pick_device
 from vantage.engine.hooks import Every, ShowProgress, write_metrics
+from vantage.engine.models import Model, Models
 from vantage.engine.run_folder import SCORES, BestModel, checkpoint_to_resume, holds_run, occupying, require_same_config
 from vantage.engine.trainer import PhasedTrainer
 from vantage.engine.weights import load_weights, read_start
 from vantage.errors import InputError
-from vantage.export.runtime import OnnxModel
 from vantage.files import refuse_links, write_text
 from vantage.reports.page import Section
 from vantage.reports.run import UNSCORED, write_report
@@ -39,7 +37,6 @@ from vantage.reports.run import UNSCORED, write_report
 logger = logging.getLogger(__name__)
 
 type Results = dict[str, Any]
-type Model = nn.Module | OnnxModel
 
 
 @dataclass(frozen=True)
@@ -50,16 +47,10 @@ class Evaluation:
     report: Callable[[], list[Section]]
 
 
-class Project(ABC):
+class Project(Models):
     """What a project supplies, and how the engine runs it."""
 
-    name: str
-    presets: Path
-    output = "output/{}"  # the default run folder, from the config's name
     metric: str  # the overall score that the best checkpoint is chosen by
-
-    @abstractmethod
-    def default_config(self) -> CfgNode: ...
 
     @abstractmethod
     def fit_config(self, cfg: CfgNode, records: Sequence[Record]) -> None:
@@ -68,9 +59,6 @@ class Project(ABC):
     @abstractmethod
     def data_warnings(self, cfg: CfgNode, splits: Mapping[str, Sequence[Record]]) -> list[str]:
         """The cheap checks of the data, before training."""
-
-    @abstractmethod
-    def build_model(self, cfg: CfgNode, training: bool) -> nn.Module: ...
 
     @abstractmethod
     def build_trainer(self, cfg: CfgNode, model: nn.Module, records: Sequence[Record]) -> PhasedTrainer: ...
@@ -86,70 +74,12 @@ class Project(ABC):
     @abstractmethod
     def print_results(self, title: str, results: Results) -> None: ...
 
-    def weights(self, model: nn.Module) -> dict[str, Tensor]:
-        """The tensors that inference needs."""
-        return model.state_dict()
-
     def start_from(self, cfg: CfgNode, model: nn.Module, start: Checkpoint) -> None:
         load_weights(model, self.weights(model), start)
 
     def run(self, job: Job) -> None:
         """Do what `train_net.py` does."""
         launch(partial(self._evaluate_job if job.eval_only else self._train_job, job), job.num_gpus)
-
-    def load_config(self, job: Job, saved: Checkpoint | None = None) -> CfgNode:
-        """Later sources win: defaults, the config file, a saved model's config, --dataset, KEY VALUE pairs."""
-        cfg = self.default_config()
-        if job.config_file:
-            path = config.find_config(job.config_file, self.presets)
-            for source, values in config.read_layers(path, self.presets):
-                if values.get("PROJECT") not in (None, "", self.name):
-                    raise InputError(f"This config is for the project {values['PROJECT']}, not {self.name}.")
-                config.merge(cfg, values, str(source))
-            cfg.OUTPUT_DIR = cfg.OUTPUT_DIR or self.output.format(path.stem)
-        if saved and saved.config:
-            stated = {"OUTPUT_DIR": cfg.OUTPUT_DIR, "MODEL": {"DEVICE": cfg.MODEL.DEVICE}}
-            if cfg.DATASETS.TEST:
-                stated["DATASETS"] = {"TEST": cfg.DATASETS.TEST}
-            if (project := saved.config.get("PROJECT")) != self.name:
-                raise InputError(f"{saved.source} is a model of the project {project}, not {self.name}.")
-            config.merge(cfg, self._config_of(saved), saved.source)
-            config.merge(cfg, stated, saved.source)
-        cfg.PROJECT = self.name
-        if job.dataset:
-            dataset = open_dataset(job.dataset)
-            root = Path(job.dataset).expanduser().resolve()
-            scored = job.split or dataset.scored_split
-            cfg.DATASETS.TRAIN, cfg.DATASETS.TEST = ("train",), (scored,) if scored else ()
-        elif job.split:
-            raise InputError("--split chooses a split of --dataset, which is missing.")
-        config.merge_options(cfg, job.opts)
-        for key in ("TRAIN", "TEST") if job.dataset else ():
-            names = (str(name) for name in cfg.DATASETS[key])
-            cfg.DATASETS[key] = tuple(n if n in DatasetCatalog or ":" in n else f"{root}:{n}" for n in names)
-        cfg.MODEL.DEVICE = str(pick_device(cfg.MODEL.DEVICE))
-        return cfg
-
-    def _config_of(self, saved: Checkpoint) -> dict[str, Any]:
-        """A key that is newer than the checkpoint has its default, whatever a preset has made of it since."""
-        config.merge(cfg := self.default_config(), saved.config or {}, saved.source)
-        return dict(config.plain(cfg))
-
-    def load_model(self, cfg: CfgNode, checkpoint: Checkpoint) -> Model:
-        """The model for inference, with every weight from the checkpoint."""
-        if checkpoint.exported:
-            if not checkpoint.config:
-                raise InputError(f"{checkpoint.source} was not exported by Vantage, so it does not say how to run it.")
-            return checkpoint.exported
-        with config.building(checkpoint.source):
-            model = self.build_model(cfg, training=False)
-        load_weights(model, self.weights(model), replace(checkpoint, needs_matching=False))
-        return model.eval()
-
-    def open_model(self, checkpoint: Checkpoint, device: str, tiling: bool) -> tuple[CfgNode, Model]:
-        """A model that Vantage wrote, with the config that it carries."""
-        cfg = self.load_config(Job(opts=("MODEL.DEVICE", device, "TEST.TILING", str(tiling))), checkpoint)
-        return cfg, self.load_model(cfg, checkpoint)
 
     def prepare_training(self, job: Job) -> PhasedTrainer:
         """Check everything that can be checked, and return a trainer at its first step. Writes nothing."""

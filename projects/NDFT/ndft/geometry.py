@@ -8,7 +8,7 @@ import numpy as np
 from detectron2.config import CfgNode
 
 from vantage.data.annotations import all_boxes
-from vantage.data.dataset import Record, usual_size
+from vantage.data.dataset import Record
 from vantage.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def fit_geometry(cfg: CfgNode, records: Sequence[Record]) -> None:
     """Fill in those of INPUT.SCALE, INPUT.OBJECT_CROP.SIZE, the levels and the anchors that are 0 or empty."""
     small, large = _size_range(records)
     if not cfg.INPUT.SCALE:
-        frame = max(usual_size(records))
+        frame = max(cfg.INPUT.FRAME_SIZE)
         scale = np.clip(small, *_SMALL_PX) / small
         cfg.INPUT.SCALE = round(float(np.clip(scale, min(1, _MIN_FRAME_PX / frame), _MAX_SCALE)), 2)
     small, large = small * cfg.INPUT.SCALE, large * cfg.INPUT.SCALE

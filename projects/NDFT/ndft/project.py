@@ -27,7 +27,8 @@ from vantage.data.nuisances import Nuisance
 from vantage.engine.batches import prefetch
 from vantage.engine.checkpoint import Checkpoint, read_checkpoint
 from vantage.engine.hardware import pick_workers
-from vantage.engine.run import Evaluation, Model, Project, Results
+from vantage.engine.models import Model
+from vantage.engine.run import Evaluation, Project, Results
 from vantage.engine.weights import load_weights
 from vantage.errors import InputError
 from vantage.media.images import Pixels, read_image

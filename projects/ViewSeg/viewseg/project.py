@@ -19,7 +19,8 @@ from vantage.data.names import short_names
 from vantage.data.subsets import nest
 from vantage.engine.checkpoint import Checkpoint, read_checkpoint
 from vantage.engine.config import require_at_least
-from vantage.engine.run import Evaluation, Model, Project, Results
+from vantage.engine.models import Model
+from vantage.engine.run import Evaluation, Project, Results
 from vantage.engine.weights import load_weights
 from vantage.errors import InputError
 from vantage.media.masks import Mask, write_mask

@@ -7,6 +7,7 @@ import numpy as np
 from ndft.compare import Arm, Comparison, Difference
 from ndft.reports.frames import BLUE, GREEN, RED, boxed, per_frame
 from ndft.scoring.boxes import Flags
+from vantage.data.names import short_dataset_name, short_names
 from vantage.reports import intervals
 from vantage.reports.examples import top_frames
 from vantage.reports.page import Gallery, Row, Section, Table, write_page
@@ -32,7 +33,9 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
         lead, table = _verdict(comparison, arm, differences), _table(comparison, arm, differences)
         sections += [Section(f"{arm.name} against {reference.name}", [lead], [table], notes), _changes(reference, arm)]
     arms = [reference, *(arm for arm, _ in comparison.challengers)]
-    facts = [("Scored on", comparison.dataset), *((arm.name, ", ".join(map(str, arm.paths))) for arm in arms)]
+    names = iter(short_names([path for arm in arms for path in arm.paths]))  # the page may be shared
+    facts = [("Scored on", short_dataset_name(comparison.dataset))]
+    facts += [(arm.name, ", ".join(next(names) for _ in arm.paths)) for arm in arms]
     write_page(path, f"{', '.join(arm.name for arm in arms[1:])} against {reference.name}", facts, sections)
 
 
