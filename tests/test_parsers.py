@@ -142,5 +142,5 @@ def test_a_checkpoint_whose_config_makes_no_model_is_refused(key):
     section, part, name = key.split(".")
     content["config"][section][part][name] = "nonsense"
     torch.save(content, "odd.pth")
-    with pytest.raises(InputError, match=r"odd\.pth does not describe a model"):
+    with pytest.raises(InputError, match=r"odd\.pth has a setting that cannot be used"):
         load_predictor("odd.pth")

@@ -98,3 +98,6 @@ def test_the_best_model_is_kept_through_a_resume(coco, monkeypatch):
     best = torch.load("output/fast/model_best.pth")
     assert (best["best"]["step"], best["best"]["score"]) == (4, 30)
     assert all(torch.equal(tensor, seen[1][name]) for name, tensor in best["model"].items())
+    scores.append(99.0)
+    assert main([*command, "DATASETS.TEST", "train"]) == 0
+    assert torch.load("output/fast/model_best.pth")["best"] == best["best"]

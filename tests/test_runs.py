@@ -138,3 +138,27 @@ def test_a_pyramid_up_to_stride_64_trains(tmp_path):
     assert train(data, "SOLVER.MAX_ITER", "2") == 0
     cfg = torch.load("output/fast/model_final.pth")["config"]
     assert (cfg["MODEL"]["RPN"]["IN_FEATURES"][-1], cfg["INPUT"]["OBJECT_CROP"]["SIZE"]) == ("p6", 480)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("SOLVER.LR_SCHEDULER_NAME cosine", "Unknown LR scheduler: cosine"),
+        ("SOLVER.WARMUP_METHOD lin", "lin"),
+        ("MODEL.ROI_BOX_HEAD.BBOX_REG_LOSS_TYPE GIoU", "smooth_l1, giou"),
+        ("MODEL.ANCHOR_GENERATOR.SIZES [16,32]", "cannot be used"),
+        ("MODEL.TRAINABLE [roi_heads,backbon.]", "'backbon.'"),
+        ("SOLVER.CLIP_GRADIENTS.CLIP_VALUE -1", "CLIP_VALUE must be"),
+        ("MODEL.ROI_HEADS.SCORE_THRESH_TEST 50", "below 1"),
+    ],
+)
+def test_a_value_that_cannot_work_is_refused(coco, capsys, option, message):
+    assert train(coco, *option.split()) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_boxes_in_shares_of_the_frame_are_refused(tmp_path, capsys):
+    document = read(path := make_coco(tmp_path / "data") / "annotations/instances_train.json")
+    write(path, document | {"annotations": [box | {"bbox": [0.1, 0.1, 0.2, 0.2]} for box in document["annotations"]]})
+    assert train(tmp_path / "data") == 2
+    assert "not in shares" in capsys.readouterr().err

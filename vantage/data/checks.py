@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from vantage.data.annotations import all_boxes
+from vantage.data.annotations import Rows, all_boxes
 from vantage.data.conditions import ESTIMATED
 from vantage.data.dataset import Record, labelled_size
 from vantage.data.names import source_image
@@ -21,6 +21,7 @@ _POSSIBLE = {
 _RARE_BOXES, _RARE_SHARE = 30, 0.01
 _CONFOUNDED = 0.25  # Cramér's V
 _MIN_FRAMES = 20
+SHARES = "no box is larger than a pixel. They must be in pixels, not in shares of the frame."
 
 
 def annotation_warnings(
@@ -38,6 +39,10 @@ def annotation_warnings(
     return warnings
 
 
+def are_shares(boxes: Rows) -> bool:
+    return bool(len(boxes) and boxes["bbox"][:, 2:].max() <= 1)
+
+
 def _boxes(records: Sequence[Record]) -> Iterator[str]:
     frames, rows = all_boxes(records)
     sizes = np.array([labelled_size(record) or (np.inf, np.inf) for record in records]).reshape(-1, 2)
@@ -46,6 +51,8 @@ def _boxes(records: Sequence[Record]) -> Iterator[str]:
         middle = rows["bbox"][:, axis] + rows["bbox"][:, axis + 2] / 2
         is_outside |= (middle < 0) | (middle > sizes[frames, axis])
     flat, outside = ([records[i]["file_name"] for i in frames[chosen]] for chosen in (is_flat, is_outside & ~is_flat))
+    if are_shares(rows):
+        yield SHARES
     if flat:
         yield f"{len(flat)} degenerate boxes have no width or no height, and cannot be learnt or found: {_files(flat)}."
     if outside:

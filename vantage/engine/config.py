@@ -143,7 +143,7 @@ def building(source: str) -> Iterator[None]:
     try:
         yield
     except (AssertionError, ArithmeticError, LookupError, NotImplementedError, TypeError, ValueError) as error:
-        raise InputError(f"{source} does not describe a model: {type(error).__name__}: {error}") from error
+        raise InputError(f"{source} has a setting that cannot be used. {type(error).__name__}: {error}") from error
 
 
 def _nearest(key: str, node: CfgNode, prefix: str) -> str:

@@ -23,6 +23,8 @@ def pick_device(wanted: str = "auto") -> torch.device:
         device = torch.device(wanted)
     except RuntimeError:
         raise InputError(f"The device is '{wanted}', but must be auto, cpu, cuda or cuda:N.") from None
+    if device.type not in ("cpu", "cuda") and not torch.accelerator.is_available():
+        raise InputError(f"The device is '{wanted}', but PyTorch finds none. Use auto or cpu.")
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(
             f"The device is '{wanted}', but PyTorch finds {torch.cuda.device_count()} GPUs. Use auto or cpu."

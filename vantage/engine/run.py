@@ -89,12 +89,15 @@ class Project(Models):
         last = checkpoint_to_resume(Path(cfg.OUTPUT_DIR), job.resume)
         if not cfg.DATASETS.TRAIN:
             raise InputError("There is nothing to train on. Pass --dataset DIR, or set DATASETS.TRAIN.")
-        for key, least in (("SEED", 0), ("SOLVER.MAX_ITER", 1), ("SOLVER.IMS_PER_PASS", 0), ("SOLVER.BASE_LR", 0)):
+        for key, least in (("SOLVER.MAX_ITER", 1), ("SOLVER.IMS_PER_PASS", 0), ("SOLVER.BASE_LR", 0)):
             config.require_at_least(cfg, key, least)
+        config.require_at_least(cfg, "SEED", 0, below=2**63)
+        config.require_at_least(cfg, "SOLVER.CLIP_GRADIENTS.CLIP_VALUE", 1e-9)
         register_datasets(cfg, (*cfg.DATASETS.TRAIN, *cfg.DATASETS.TEST))
         records = [record for name in cfg.DATASETS.TRAIN for record in usable_records(name)]
         cfg.INPUT.FRAME_SIZE = usual_size(records)
-        self.fit_config(cfg, records)
+        with config.building(job.config_file):
+            self.fit_config(cfg, records)
         splits = {"train": records}
         for name in cfg.DATASETS.TEST:
             splits[short_dataset_name(name)] = usable_records(name)

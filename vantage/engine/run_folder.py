@@ -78,7 +78,10 @@ class BestModel:
         self._cfg, self._path = cfg, Path(cfg.OUTPUT_DIR) / BEST
         self._basis = {"dataset": cfg.DATASETS.TEST[0], "metric": metric}
         kept = (read_checkpoint(self._path).best if self._path.is_file() else None) or {}
-        self._score = kept["score"] if self._basis.items() <= kept.items() else -math.inf
+        self._score = kept.get("score", -math.inf)
+        if kept and not self._basis.items() <= kept.items():
+            logger.warning("%s was chosen on %s, so it stays as it is.", self._path, kept.get("dataset"))
+            self._score = math.inf
 
     def offer(self, weights: dict[str, Tensor], step: int, overall: dict[str, Any]) -> None:
         if (score := overall.get(self._basis["metric"])) is not None and score > self._score:

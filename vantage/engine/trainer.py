@@ -15,6 +15,7 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from vantage.engine.batches import Batches, Example, Examples, prefetch
+from vantage.engine.config import building
 from vantage.engine.distributed import average_over_ranks, sum_over_ranks
 from vantage.engine.hardware import pick_precision, pick_workers
 from vantage.engine.phases import Phase, Step, derive_seed, step_at
@@ -41,7 +42,8 @@ class PhasedTrainer(TrainerBase):
         self.precision = pick_precision(cfg.SOLVER.PRECISION, self.device)
         self._frozen = _freeze_all_but(model, cfg.MODEL.TRAINABLE)
         self.optimizer = build_optimizer(cfg, model.parameters())
-        self.scheduler = build_lr_scheduler(cfg, self.optimizer)
+        with building("SOLVER"):
+            self.scheduler = build_lr_scheduler(cfg, self.optimizer)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == torch.float16)
         if cfg.SOLVER.IMS_PER_BATCH < 1 or cfg.SOLVER.IMS_PER_BATCH % comm.get_world_size():
             raise InputError(
@@ -144,6 +146,10 @@ def _freeze_all_but(model: nn.Module, prefixes: Sequence[str]) -> list[nn.Module
     """Freeze the parameters under no prefix, if there are any. Returns the layers whose statistics must stay too."""
     if not prefixes:
         return []
+    for prefix in prefixes:
+        if not any(name.startswith(prefix) for name, _ in model.named_parameters()):
+            parts = ", ".join(name for name, _ in model.named_children())
+            raise InputError(f"MODEL.TRAINABLE: no parameter's name starts with '{prefix}'. The parts are: {parts}.")
     for name, parameter in model.named_parameters():
         if not name.startswith(tuple(prefixes)):
             parameter.requires_grad_(False)

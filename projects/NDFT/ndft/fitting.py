@@ -7,14 +7,17 @@ from detectron2.config import CfgNode
 
 from ndft.geometry import fit_geometry
 from ndft.ranging import check_ranging, fit_ranging
+from vantage.data.annotations import all_boxes
 from vantage.data.catalog import category_ids, dataset_nuisances, training_classes
+from vantage.data.checks import SHARES, are_shares
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance, column_key
 from vantage.engine.config import merge, require_at_least
-from vantage.errors import InputError, suggest
+from vantage.errors import InputError, choose, suggest
 
 logger = logging.getLogger(__name__)
 
+_BOX_LOSSES = ("smooth_l1", "giou", "diou", "ciou")
 _LEAST = {
     0: ("NDFT.WARMUP_FRACTION", "NDFT.RESTART_PERIOD", "INPUT.SCALE", "INPUT.OBJECT_CROP.SIZE", "NDFT.HEAD.LR"),
     1: ("NDFT.HEAD_STEPS", "NDFT.QUEUE_SIZE", "NDFT.HEAD.BATCH_SIZE", "NDFT.MONITOR.WINDOW", "INPUT.OBJECT_CROP.ZOOM"),
@@ -29,8 +32,11 @@ def fit_config(cfg: CfgNode, records: Sequence[Record]) -> None:
     check_ranging(cfg, is_fitted=False)
     if cfg.MODEL.MASK_ON or cfg.MODEL.KEYPOINT_ON or cfg.MODEL.LOAD_PROPOSALS or cfg.INPUT.CROP.ENABLED:
         raise InputError("NDFT trains boxes from images: turn off MASK_ON, KEYPOINT_ON, LOAD_PROPOSALS and INPUT.CROP.")
-    if all(record["annotations"].rows["iscrowd"].all() for record in records):
-        raise InputError("The training split has no boxes.")
+    for part in ("RPN", "ROI_BOX_HEAD"):
+        choose(f"MODEL.{part}.BBOX_REG_LOSS_TYPE", cfg.MODEL[part].BBOX_REG_LOSS_TYPE, dict.fromkeys(_BOX_LOSSES))
+    require_at_least(cfg, "MODEL.ROI_HEADS.SCORE_THRESH_TEST", 0, below=1)
+    require_at_least(cfg, "TEST.DETECTIONS_PER_IMAGE", 1)
+    _require_boxes(records)
     _fit_classes(cfg)
     _fit_nuisances(cfg, records)
     if cfg.INPUT.RANGING.ENABLED:
@@ -39,6 +45,14 @@ def fit_config(cfg: CfgNode, records: Sequence[Record]) -> None:
         fit_geometry(cfg, records)
     elif cfg.INPUT.OBJECT_CROP.ENABLED and not (cfg.INPUT.SCALE and cfg.INPUT.OBJECT_CROP.SIZE):
         raise InputError("INPUT.OBJECT_CROP needs INPUT.SCALE and INPUT.OBJECT_CROP.SIZE, or INPUT.FIT_TO_BOXES True.")
+
+
+def _require_boxes(records: Sequence[Record]) -> None:
+    _, boxes = all_boxes(records, crowds=False)
+    if not len(boxes):
+        raise InputError("The training split has no boxes.")
+    if are_shares(boxes):
+        raise InputError(f"In the training split, {SHARES}")
 
 
 def _fit_classes(cfg: CfgNode) -> None:

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from vantage.data.annotations import Annotations, rows_by_frame
 from vantage.data.dataset import Dataset, Record, new_record, split_name
 from vantage.data.layouts.coco_entries import Document, Entries, read_document
@@ -26,6 +24,8 @@ def read(root: Path) -> Dataset | None:
     for path, document in documents.values():
         with understanding(path):
             numberings.append(_categories(document))
+        if len(set(numberings[-1].values())) < len(numberings[-1]):
+            raise InputError(f"{path}: two categories have the same id.")
         categories = numberings[-1] | categories
     classes = sorted(categories, key=categories.__getitem__)
     splits: dict[str, Callable[[], list[Record]]] = {
@@ -88,9 +88,9 @@ def to_records(
         by_name = {name: label for label, name in enumerate([*classes, ignored])}
         used = entries.used("category_id")
         labels = entries.look_up("category_id", {id_: by_name[names[id_]] for id_ in names.keys() & used}, path)
-    require_boxes(np.bincount(frames, minlength=1).max(), path)
     values, has_tracks = entries.values, entries.rows["track_id"].any()
     for record, own in zip(records.values(), rows_by_frame(frames, len(records)), strict=True):
+        require_boxes(len(own), f"{path}, image {record['image_id']}")
         is_region = labels[own] == len(classes)
         record["ignore_regions"] = entries.rows[own[is_region]]["bbox"].tolist()
         rows = entries.rows[own := own[~is_region]]
@@ -112,6 +112,8 @@ def understanding(path: Path) -> Iterator[None]:
 
 def _read_document(path: Path) -> Document | None:
     document = read_document(path)
+    if {"images", "annotations"} <= document.keys() and "categories" not in document:
+        raise InputError(f"{path} has images and annotations, but no `categories` to name the classes.")
     return document if {"images", "categories"} <= document.keys() else None
 
 
@@ -119,6 +121,8 @@ def _categories(document: Document) -> dict[str, int]:
     """Ids by name, less the empty parent category that Roboflow adds."""
     used = document.get("annotations", Entries()).used("category_id")
     parents = {c.get("supercategory") for c in document["categories"] if c.get("supercategory") != "none"}
+    if odd := [c["id"] for c in document["categories"] if not re.fullmatch(r"-?\d+(\.0)?", str(c["id"]))]:
+        raise ValueError(f"a category's id must be a whole number, not {odd[0]!r}.")
     return {
         str(c["name"]): int(c["id"])
         for c in document["categories"]

@@ -73,9 +73,9 @@ class Entries:
         self.rows = np.frombuffer(packed, _ENTRY)
 
     def _pack(self, entry: dict[str, Any]) -> bytes:
-        places, box = self._places, list(map(float, entry["bbox"]))
+        places, box = self._places, list(map(float, entry.get("bbox") or ()))
         if len(box) != 4 or not math.isfinite(sum(box)):
-            raise InputError(f"has bbox {entry['bbox']}; expected [left, top, width, height].")
+            raise InputError(f"has bbox {entry.get('bbox')}; expected [left, top, width, height].")
         track = entry.get("track_id")
         if isinstance(attributes := entry.get("attributes"), dict):
             track = attributes.get("track_id") if track is None else track
@@ -99,7 +99,7 @@ def read_document(path: Path, key: str = "annotations") -> Document:
     if not isinstance(document, dict):
         return {}
     if key in document:
-        entries.take(document[key])
+        entries.take(document[key] or [])
         document[key] = entries
     return document
 
