@@ -36,7 +36,7 @@ def prepare(coco):
     from ndft.project import NDFT
     from vantage.engine.arguments import Job
 
-    def make(text="", preset="fast", dataset=coco, base=TINY_FAST, **pairs):
+    def make(text="", preset="fast-ndft", dataset=coco, base=TINY_FAST, **pairs):
         return NDFT().prepare_training(Job(preset, dataset and str(dataset), opts=[*base, *options(text, **pairs)]))
 
     return make

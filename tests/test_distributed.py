@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 import torch
 from processes import finish, start
-from toys import TINY_FAST, TINY_SEGMENTER, make_climbs, options, same_weights
+from toys import OPPOSED, TINY_FAST, TINY_SEGMENTER, make_climbs, options, same_weights
 
 from ndft.examples import WholeFrames
 
 TRAIN_NET = Path(__file__).resolve().parents[1] / "train_net.py"
-RESTARTING = options("NDFT.RESTART_PERIOD 3 NDFT.MONITOR.MAX_STEPS 3 SOLVER.CHECKPOINT_PERIOD 2")
+RESTARTING = [*OPPOSED, *options("NDFT.RESTART_PERIOD 3 NDFT.MONITOR.MAX_STEPS 3 SOLVER.CHECKPOINT_PERIOD 2")]
 
 
 def train(data, *more):

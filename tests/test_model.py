@@ -17,7 +17,7 @@ from vantage.engine.winograd import use_winograd
 from vantage.errors import InputError
 
 PAPER = [*TINY_PAPER, *NARROW_RESNET]
-FAMILIES = [("A+V+W", PAPER), ("FPN", PAPER), ("fast", TINY_FAST)]
+FAMILIES = [("A+V+W", PAPER), ("FPN", PAPER), ("fast-ndft", TINY_FAST)]
 
 
 def boxes(*rows):

@@ -22,7 +22,8 @@ GAMMAS = {
     "A+W": {"altitude": 0.01, "weather": 0.01},
     "V+W": {"view": 0.01, "weather": 0.01},
     **{name: dict.fromkeys(ALL, 0.01) for name in ("A+V+W", "auxiliary", "reversal")},
-    **{name: dict.fromkeys(ALL, 0.1) for name in ("fast", "accurate")},
+    **{name: dict.fromkeys(ALL, 0.0) for name in ("fast", "accurate")},
+    "fast-ndft": dict.fromkeys(ALL, 0.1),
     **{name: dict.fromkeys(ALL, 0.005) for name in ("FPN", "DE-FPN", "transfer-source")},
 }
 

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 import torch
 from processes import STATUS, finish, start
-from toys import TINY_FAST, TINY_SEGMENTER, make_climbs, options, same_weights, write
+from toys import OPPOSED, TINY_FAST, TINY_SEGMENTER, make_climbs, options, same_weights, write
 
 from ndft.cli import main
 from ndft.project import NDFT
 from vantage.engine.run import Evaluation
 
 # 2 steps of the detector; then twice 2 of the heads and 3 against them.
-NDFT_PHASES = options("NDFT.RESTART_PERIOD 3 NDFT.MONITOR.MAX_STEPS 2 SOLVER.CHECKPOINT_PERIOD 2")
+NDFT_PHASES = [*OPPOSED, *options("NDFT.RESTART_PERIOD 3 NDFT.MONITOR.MAX_STEPS 2 SOLVER.CHECKPOINT_PERIOD 2")]
 
 
 def train(data, *more):

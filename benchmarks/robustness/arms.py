@@ -23,11 +23,11 @@ def _gamma(value: float) -> str:
 
 
 BASELINE = Arm("baseline", "`fast-baseline`")
-PLAIN_NDFT = Arm("ndft", "Plain NDFT", "INPUT.RANGING.ENABLED False", "fast")
-RANGING = Arm("ranging", "Ranging alone", "INPUT.RANGING.ENABLED True")
-DEFAULT = Arm("fast", "`fast`", preset="fast")
+PLAIN_NDFT = Arm("ndft", "Plain NDFT", "INPUT.RANGING.ENABLED False", "fast-ndft")
+DEFAULT = Arm("fast", "`fast`: ranging", preset="fast")
+BOTH = Arm("fast-ndft", "`fast-ndft`: both", preset="fast-ndft")
 WITHOUT_LOGS = Arm("fast-without-logs", "`fast`, scored without logs", "INPUT.RANGING.ENABLED False", rescores="fast")
-CONFIRMED = (BASELINE, PLAIN_NDFT, RANGING, DEFAULT, WITHOUT_LOGS)
+CONFIRMED = (BASELINE, PLAIN_NDFT, DEFAULT, BOTH, WITHOUT_LOGS)
 
 # For the warm-up, and for every arm that does not set its own.
 SCREENING_START = "INPUT.OBJECT_CROP.ZOOM 1.6 NDFT.HEAD.LEVELS [4,2] NDFT.HEAD.WIDTH 128"

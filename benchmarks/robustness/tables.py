@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from arms import BASELINE, CONFIRMED, DEFAULT, PLAIN_NDFT, RANGING, SCREENED, WITHOUT_LOGS, Arm
+from arms import BASELINE, BOTH, CONFIRMED, DEFAULT, PLAIN_NDFT, SCREENED, WITHOUT_LOGS, Arm
 from pooling import average_precision, gain
 from runs import Study
 from shifts import SCREENING_FOLD, Shift, folds_of, screening_fold
@@ -11,10 +11,10 @@ from vantage.reports.intervals import Estimate
 
 _STEPS = (
     ("The adversary alone: plain NDFT less the baseline", BASELINE, PLAIN_NDFT),
-    ("Ranging alone less the baseline", BASELINE, RANGING),
-    ("The adversary's share: `fast` less ranging alone", RANGING, DEFAULT),
     ("**`fast` less the baseline**", BASELINE, DEFAULT),
     ("… scored without logs", BASELINE, WITHOUT_LOGS),
+    ("`fast-ndft` less the baseline", BASELINE, BOTH),
+    ("The adversary's share of that", DEFAULT, BOTH),
 )
 
 
@@ -66,7 +66,7 @@ def by_fold(study: Study, shifts: Sequence[Shift]) -> str:
         pairs = ([(shift, study.runs([fold], BASELINE), study.runs([fold], arm))] for fold in folds_of(shift))
         return ", ".join(f"{gain(pair, seen=False).value:+.1f}" for pair in pairs)
 
-    rows = ([arm.title, *(cell(shift, arm) for shift in shifts)] for arm in (PLAIN_NDFT, RANGING, DEFAULT))
+    rows = ([arm.title, *(cell(shift, arm) for shift in shifts)] for arm in (PLAIN_NDFT, DEFAULT, BOTH))
     return markdown(["Gain in unseen AP, fold by fold", *(shift.name.title() for shift in shifts)], rows)
 
 

@@ -28,7 +28,7 @@ def adversary_steps(bench: Bench) -> Iterator[Row]:
     """On a CPU the paper's preset takes one image a step in place of 32, and so do its heads."""
     one_image = "" if bench.has_gpu else "SOLVER.IMS_PER_BATCH 1 NDFT.HEAD.BATCH_SIZE 1"
     for preset, options, steps, head_steps in (
-        ("fast", "", 10, 22),
+        ("fast-ndft", "", 10, 22),
         ("A+V+W", f"MODEL.WEIGHTS= {one_image}", 1, 1),
     ):
         common = f"{options} NDFT.SCHEDULE replay NDFT.WARMUP_FRACTION 0 NDFT.HEAD_STEPS {head_steps}"
@@ -47,20 +47,20 @@ def stock_steps(bench: Bench) -> Iterator[Row]:
 
 
 def whole_runs(bench: Bench) -> Iterator[Row]:
-    """`fast` gets longer schedules until one reaches the mark. Each peer gets twice its time, without set-up."""
+    """`fast-ndft` gets longer schedules until one reaches the mark. Each peer gets twice its time, without set-up."""
     records, steps = open_dataset(bench.hit_uav).records("val"), _FIRST_STEPS
     while (run := _run_fast(bench, steps, "replay", records))[1]["AP50"] < _WANTED_AP50:
         steps = round(steps * _MORE_STEPS)
     seconds, scores = run
     slow, others = _run_fast(bench, steps, "monitor", records)
     accuracy = f"AP {scores['AP']:.1f} against {others['AP']:.1f}"
-    yield Row(f"A run of `fast`, {steps} steps, `replay`", "`monitor`", seconds, slow, accuracy)
+    yield Row(f"A run of `fast-ndft`, {steps} steps, `replay`", "`monitor`", seconds, slow, accuracy)
 
     def row(peer: str, reached: float) -> Row:
         accuracy = f"AP50 {scores['AP50']:.1f} against {reached:.1f}"
         if reached >= _WANTED_AP50:
             accuracy += "; the peer may have needed less time"
-        work = f"`fast` to AP50 {_WANTED_AP50}, from ImageNet weights"
+        work = f"`fast-ndft` to AP50 {_WANTED_AP50}, from ImageNet weights"
         return Row(work, peer, seconds, _PEERS_TIME * seconds, accuracy, at_least=reached < _WANTED_AP50)
 
     job = {"data": str(yolo.write_dataset(bench)), "files": [record["file_name"] for record in records]}
@@ -84,7 +84,7 @@ def _trainer(bench: Bench, preset: str, options: str) -> PhasedTrainer:
 
 def _run_fast(bench: Bench, steps: int, schedule: str, records: Sequence[Record]) -> tuple[float, dict[str, float]]:
     short = f"SOLVER.MAX_ITER {steps} {_SHORT_RUN} NDFT.SCHEDULE {schedule}"
-    seconds = seconds_for((trainer := _trainer(bench, "fast", short)).train)
+    seconds = seconds_for((trainer := _trainer(bench, "fast-ndft", short)).train)
     return seconds, _scores(records, _detect(predictor_for(trainer.cfg, trainer.model), records))
 
 

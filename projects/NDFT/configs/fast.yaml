@@ -1,7 +1,7 @@
-# The laptop preset: fast-baseline with frames resized by their distance, against small altitude, view and weather heads.
+# The laptop preset: fast-baseline with frames resized by their distance. Its heads only watch; fast-ndft faces them.
 _BASE_: fast-baseline.yaml
 INPUT:
   RANGING:
     ENABLED: True
 NDFT:
-  GAMMA: {altitude: 0.1, view: 0.1, weather: 0.1}
+  GAMMA: {altitude: 0.0, view: 0.0, weather: 0.0}
