@@ -37,8 +37,9 @@ def train(prepare, name, more):
     latest = {key: value for key, (value, _) in trainer.storage.latest().items()}
     assert math.isfinite(latest["total_loss"])
     assert dict(trainer.cfg.NDFT.GAMMA) == GAMMAS.get(name, {})
-    for nuisance in GAMMAS.get(name, {}):
-        assert latest[f"loss_nuisance_{nuisance}"] >= 0 and latest[f"nuisance/{nuisance}/entropy"] > 0
+    for nuisance, gamma in GAMMAS.get(name, {}).items():
+        assert latest[f"nuisance/{nuisance}/entropy"] > 0
+        assert latest[f"loss_nuisance_{nuisance}"] >= 0 if gamma else f"loss_nuisance_{nuisance}" not in latest
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("demo")])  # the demo has its own test

@@ -17,8 +17,8 @@ from detectron2.utils.file_io import PathManager
 from torch import Tensor
 
 from vantage.engine.config import plain
+from vantage.engine.onnx_model import SUFFIX, OnnxModel
 from vantage.errors import InputError
-from vantage.export.runtime import SUFFIX, OnnxModel
 from vantage.files import replacing
 from vantage.limits import MODEL_BYTES, require_modest, require_size
 

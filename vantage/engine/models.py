@@ -14,9 +14,9 @@ from vantage.engine import config
 from vantage.engine.arguments import Job
 from vantage.engine.checkpoint import Checkpoint
 from vantage.engine.hardware import pick_device
+from vantage.engine.onnx_model import OnnxModel
 from vantage.engine.weights import load_weights
 from vantage.errors import InputError
-from vantage.export.runtime import OnnxModel
 
 type Model = nn.Module | OnnxModel
 

@@ -19,8 +19,8 @@ from onnxruntime import quantization
 from torch import nn
 
 from vantage.engine.config import plain
+from vantage.engine.onnx_model import FORMAT_VERSION, SUFFIX, OnnxModel, Preprocessing
 from vantage.errors import InputError, MismatchError
-from vantage.export.runtime import FORMAT_VERSION, SUFFIX, OnnxModel, Preprocessing
 from vantage.files import replacing
 from vantage.media.images import Pixels
 

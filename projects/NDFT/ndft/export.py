@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from ndft.predictor import OnnxPredictor, Predictor, TorchPredictor, at_model_scale, graph_inputs
 from ndft.project import load_predictor
+from vantage.engine.onnx_model import OnnxModel
 from vantage.errors import InputError
-from vantage.export.runtime import OnnxModel
 from vantage.export.samples import sample_images
 from vantage.export.writing import Graph, preprocessing_of, write_export
 from vantage.media.images import Pixels

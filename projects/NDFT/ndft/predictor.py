@@ -17,7 +17,7 @@ from ndft.tiling import Tiling
 from vantage.data.nuisances import Conditions
 from vantage.engine.folding import folded
 from vantage.engine.inputs import to_tensor
-from vantage.export.runtime import OnnxModel, Preprocessing
+from vantage.engine.onnx_model import OnnxModel, Preprocessing
 from vantage.media.images import Pixels, as_pixels, rescale
 
 

@@ -26,7 +26,7 @@ from vantage.data.dataset import Record, labelled_size
 from vantage.data.nuisances import Nuisance
 from vantage.engine.batches import prefetch
 from vantage.engine.checkpoint import Checkpoint, read_checkpoint
-from vantage.engine.hardware import pick_workers
+from vantage.engine.hardware import pick_layout, pick_workers
 from vantage.engine.models import Model
 from vantage.engine.run import Evaluation, Project, Results
 from vantage.engine.weights import load_weights
@@ -67,6 +67,7 @@ class NDFT(Project):
             raise InputError("To train, MODEL.META_ARCHITECTURE must be NDFTRCNN.")
         if cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS:
             records = [record for record in records if record["annotations"]]
+        model.use_layout(pick_layout(cfg, model))
         kind = ObjectCrops if cfg.INPUT.OBJECT_CROP.ENABLED else WholeFrames
         return NDFTTrainer(cfg, model, kind(cfg, records, _hidden_nuisances(cfg)))
 

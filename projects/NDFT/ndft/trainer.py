@@ -8,7 +8,7 @@ from detectron2.config import CfgNode
 from ndft.adversary import HeadTrainer
 from ndft.modeling import NDFTRCNN
 from vantage.engine.batches import Example, Examples
-from vantage.engine.hardware import pick_layout, train_in
+from vantage.engine.hardware import train_in
 from vantage.engine.phases import Phase, Step
 from vantage.engine.trainer import PhasedTrainer
 from vantage.errors import choose
@@ -33,7 +33,6 @@ class NDFTTrainer(PhasedTrainer):
     model: NDFTRCNN
 
     def __init__(self, cfg: CfgNode, model: NDFTRCNN, examples: Examples) -> None:
-        model.use_layout(pick_layout(cfg, model))
         super().__init__(cfg, model, plan_phases(cfg))
         self.examples = examples
         for part in model.convolutional_parts():

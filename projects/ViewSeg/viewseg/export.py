@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from vantage.engine.onnx_model import OnnxModel
 from vantage.errors import InputError
-from vantage.export.runtime import OnnxModel
 from vantage.export.samples import sample_images
 from vantage.export.writing import Graph, preprocessing_of, write_export
 from vantage.media.images import Pixels, rescale

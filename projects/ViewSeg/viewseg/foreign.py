@@ -15,9 +15,9 @@ from vantage.data.mask_codes import MaskCode
 from vantage.engine import config
 from vantage.engine.checkpoint import Checkpoint
 from vantage.engine.hardware import pick_device
+from vantage.engine.onnx_model import OnnxModel, Preprocessing
 from vantage.engine.weights import load_weights
 from vantage.errors import InputError
-from vantage.export.runtime import OnnxModel, Preprocessing
 from vantage.files import read_yaml
 from vantage.media.images import Pixels, resize
 from vantage.media.masks import UNLABELLED

@@ -17,7 +17,7 @@ from vantage.data.classes import match_classes
 from vantage.data.nuisances import Conditions
 from vantage.engine.folding import folded
 from vantage.engine.inputs import to_tensor
-from vantage.export.runtime import OnnxModel, Preprocessing
+from vantage.engine.onnx_model import OnnxModel, Preprocessing
 from vantage.media.images import Pixels, as_pixels, rescale
 from vantage.media.masks import UNLABELLED, Mask
 from vantage.media.tiles import tiles
