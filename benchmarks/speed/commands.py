@@ -79,5 +79,6 @@ def _derive_inputs(home: Path, factor: int) -> None:
         (home / name).write_text(json.dumps(found))
     frame = read_image(find_images(home / "town" / "images" / "test")[0])
     (home / "labels").mkdir()
-    Image.fromarray(frame[..., 1] // 64).save(home / "labels" / "first_000000.png")
+    video = min((home / "town" / "videos").glob("test*.mp4"))
+    Image.fromarray(frame[..., 1] // 64).save(home / "labels" / f"{video.stem}_000000.png")
     Image.fromarray(np.tile(frame, (2, 3, 1) if factor == 1 else (6, 10, 1))).save(home / "wide.png")
