@@ -44,7 +44,7 @@ def _suits(conv: nn.Conv2d) -> bool:
 def _forward(conv: nn.Conv2d, kernels: Tensor, images: Tensor) -> Tensor:
     count, channels, height, width = images.shape
     rows, columns = -(-height // 4), -(-width // 4)
-    if torch.jit.is_tracing() or count != 1 or rows * columns < _LEAST_TILES:  # type: ignore[attr-defined]
+    if torch.jit.is_tracing() or count != 1 or rows * columns < _LEAST_TILES:
         return type(conv).forward(conv, images)
     padded = F.pad(images[0].permute(1, 2, 0), (0, 0, 1, 1 + -width % 4, 1, 1 + -height % 4))
     tiles = padded.unfold(0, 6, 4).unfold(1, 6, 4).permute(3, 4, 0, 1, 2)  # (6, 6, rows, columns, channels)
