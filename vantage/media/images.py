@@ -1,5 +1,6 @@
 """Image files as upright 8-bit RGB arrays."""
 
+from collections import Counter
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,17 @@ from vantage.limits import MAX_PIXELS, require_pixels
 
 type Pixels = NDArray[np.uint8]
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm", ".pnm"}
+)
+UNREAD_SUFFIXES = frozenset(
+    {".heic", ".heif", ".hif", ".avif", ".jxl", ".jp2", ".j2k", ".exr", ".hdr", ".pfm", ".psd", ".tga"}
+    | {".dng", ".raw", ".arw", ".cr2", ".cr3", ".nef", ".nrw", ".orf", ".raf", ".rw2", ".pef", ".srw", ".gpr"}
+    | {".iiq", ".3fr", ".braw", ".r3d", ".crm"}  # survey and cinema cameras
+    | {".insv", ".insp", ".360", ".osv"}  # 360° cameras
+    | {".seq", ".csq", ".fff", ".tmc", ".irg", ".ravi"}  # thermal cameras
+    | {".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".yuv"}  # bare streams, whose frames have no times
+)
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")  # Pillow hands EPS, whatever its name, to Ghostscript
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 
@@ -35,6 +46,15 @@ def find_files(folder: Path, suffixes: Set[str]) -> list[Path]:
         subfolders[:] = [name for name in subfolders if name[0] != "." and (parent / name).resolve() not in seen]
         found += [path for name in names if name[0] != "." and (path := parent / name).suffix.lower() in suffixes]
     return sorted(found)
+
+
+def passed_over(folder: Path) -> str | None:
+    """A sentence that counts the pictures and videos under a folder whose formats Vantage does not read."""
+    counts = Counter(path.suffix.lower() for path in find_files(folder, UNREAD_SUFFIXES))
+    if not counts:
+        return None
+    listed = ", ".join(f"{count} {suffix}" for suffix, count in counts.most_common())
+    return f"Passed over files in {folder} that Vantage cannot read ({listed}): convert them to JPEG, TIFF or MP4."
 
 
 @contextmanager

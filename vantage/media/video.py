@@ -15,7 +15,10 @@ from vantage.errors import InputError
 from vantage.limits import require_pixels
 from vantage.media.images import Pixels
 
-VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".mkv", ".avi", ".m4v", ".mts", ".ts", ".webm"})
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".mov", ".m4v", ".3gp", ".3g2", ".mkv", ".webm", ".avi", ".mxf", ".wmv", ".asf", ".flv", ".ogv"}
+    | {".ts", ".mts", ".m2ts", ".m2t", ".mpg", ".mpeg", ".vob"}
+)
 _WHOLE = 0.95
 # Untagged, a player would take large frames for BT.709, and FFmpeg converts to BT.601.
 _ENCODER = {"preset": "superfast", "crf": "21", "colorspace": "smpte170m", "color_range": "tv"}
