@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from vantage.errors import InputError
 from vantage.limits import MAX_PIXELS, require_pixels
+from vantage.media import deep
 
 type Pixels = NDArray[np.uint8]
 
@@ -23,6 +25,7 @@ UNREAD_SUFFIXES = frozenset(
     | {".dng", ".raw", ".arw", ".cr2", ".cr3", ".nef", ".nrw", ".orf", ".raf", ".rw2", ".pef", ".srw", ".gpr"}
     | {".iiq", ".3fr", ".braw", ".r3d", ".crm"}  # survey and cinema cameras
     | {".insv", ".insp", ".360", ".osv"}  # 360° cameras
+    | {".ogv", ".dv", ".rm", ".dav"}
     | {".seq", ".csq", ".fff", ".tmc", ".irg", ".ravi"}  # thermal cameras
     | {".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".yuv"}  # bare streams, whose frames have no times
 )
@@ -62,7 +65,7 @@ def open_image(path: str | Path) -> Iterator[Image.Image]:
     """Pillow's `open`, with decoding failures reported as bad input."""
     try:
         # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that is rotated.
-        with open(path, "rb") as file, Image.open(file, formats=_FORMATS) as image:
+        with open(path, "rb") as file, _open(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image
@@ -92,9 +95,10 @@ def read_image(
         window: the (left, top, right, bottom) of the only part wanted.
     """
     with open_image(path) as image:
-        if _is_labelled_upright(image, labelled_size, path):
-            ImageOps.exif_transpose(image, in_place=True)
-        eight_bit = _stretch(image) if image.mode.startswith(("I", "F")) else image
+        upright = _is_labelled_upright(image, labelled_size, path)
+        eight_bit = deep.to_eight_bits(image, path) if deep.is_deep(image) else image
+        if upright:
+            ImageOps.exif_transpose(eight_bit, in_place=True)
         return np.asarray((eight_bit.crop(window) if window else eight_bit).convert("RGB"))
 
 
@@ -126,9 +130,20 @@ def verify_image(path: str | Path, labelled_size: tuple[int, int] | None = None,
     """Raise what `read_image` would, at less cost. Without `decode`, only the header is checked."""
     with open_image(path) as image:
         _is_labelled_upright(image, labelled_size, path)
-        if decode:
+        if decode and deep.is_deep(image):
+            deep.to_eight_bits(image, path)
+        elif decode:
             image.draft(None, (1, 1))
             image.load()
+
+
+def _open(file: IO[bytes]) -> Image.Image:
+    try:
+        return Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        if header := deep.open_tiff_header(file):
+            return header
+        raise
 
 
 def _is_labelled_upright(image: Image.Image, labelled_size: tuple[int, int] | None, path: str | Path) -> bool:
@@ -145,11 +160,3 @@ def _upright_size(image: Image.Image) -> tuple[int, int]:
     tagged = image.format != "TIFF" and "exif" in image.info
     turned = tagged and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
     return (image.height, image.width) if turned else image.size
-
-
-def _stretch(image: Image.Image) -> Image.Image:
-    """Radiometric frames fill a sliver of their range. The percentiles keep dead pixels from setting it."""
-    values = np.asarray(image, dtype=np.float32)
-    low, high = np.nanpercentile(values, (0.01, 99.99))
-    levels = np.nan_to_num((values - low) * (255 / max(high - low, 1e-6)))
-    return Image.fromarray(levels.clip(0, 255).round().astype(np.uint8))
