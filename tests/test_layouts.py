@@ -272,7 +272,7 @@ def test_scoring_data_opens_without_its_images(tmp_path):
     [
         ("Ultralytics", {}, "val is left out"),
         ("Label Studio YOLO", {"labels/gone.txt": ROW}, "gone.txt"),
-        ("CVAT COCO", {"annotations/instances_Train.json": document("a.jpg")}, "instances_default.json"),
+        ("Label Studio COCO", {"train.json": document("a.jpg")}, "result.json"),
     ],
 )
 def test_files_that_are_left_out_are_named(tmp_path, name, changes, note):

@@ -54,6 +54,12 @@ READERS = {
     "yolo/data.yaml": check("yolo"),
     "yolo/train.txt": check("yolo"),
     "yolo/labels/a.txt": check("yolo"),
+    "darknet/obj.data": check("darknet"),
+    "darknet/notes.json": check("darknet"),
+    "voc/Annotations/a.xml": check("voc"),
+    "voc/ImageSets/Main/val.txt": check("voc"),
+    "voc/labelmap.txt": check("voc"),
+    "outlines/result.json": check("outlines"),
     "lists/splits/source.yaml": check("lists"),
     "lists/splits/train.txt": check("lists"),
     "climbs/classes.txt": masks,
@@ -81,14 +87,31 @@ def root(tmp_path_factory):
     make_climbs(root / "climbs", train=1, val=0, poses=1)
     make_photo(root / "photo.jpg", size=(8, 8))
     make_video(root / "video.mp4", [black] * 2)
-    save(root / "yolo/images/a.jpg", black)
+    for folder in ("yolo", "darknet", "voc", "outlines"):
+        save(root / folder / "images/a.jpg", black)
     (root / "weights.pkl").write_bytes(pickle.dumps({"model": {"w": np.ones(2)}}, 2))
     for name in ("rel_alt_gimbal_night.SRT", "litchi.csv"):
         (root / name).write_bytes((HERE / "logs" / name).read_bytes())
     files = {
-        "yolo/data.yaml": "path: .\ntrain: train.txt\nnames: {0: car, 1: van}\n",
+        "yolo/data.yaml": "path: .\ntrain: train.txt\nnc: 2\nnames: {0: car, 1: van}\n",
         "yolo/train.txt": "images/a.jpg\n",
         "yolo/labels/a.txt": "1 0.5 0.5 0.2 0.2\n0 0.1 0.1 0.4 0.1 0.4 0.5\n",
+        "darknet/obj.data": "classes = 1\ntrain = data/images\nnames = data/obj.names\n",
+        "darknet/obj.names": "car\n",
+        "darknet/notes.json": {"categories": [{"id": 0, "name": "car"}]},
+        "voc/Annotations/a.xml": "<annotation><filename>a.jpg</filename><size><width>32</width><height>32</height>"
+        "</size><object><name>car</name><bndbox><xmin>1</xmin><ymin>2</ymin><xmax>9</xmax><ymax>9</ymax></bndbox>"
+        "</object></annotation>",
+        "voc/ImageSets/Main/val.txt": "a\nb\n",
+        "voc/labelmap.txt": "background:0,0,0::\ncar:1,2,3::\n",
+        "outlines/result.json": {
+            "images": [{"id": 1, "file_name": "s3://bucket/a.jpg"}],
+            "categories": [{"id": 1, "name": "car"}],
+            "annotations": [
+                {"image_id": 1, "category_id": 1, "segmentation": outline}
+                for outline in ([[1, 2, 9, 2, 9, 9]], *({"size": [32, 32], "counts": c} for c in ([5, 4], "54")))
+            ],
+        },
         "lists/splits/source.yaml": "dataset: ../coco\ngroup_by: folder\nimages: 2\n",
         "lists/splits/train.txt": "train/train_0.png\n",
         "climbs/classes.txt": "id,name,color\n0,field,#102030\n1,water,#405060\n2,rock,#708090\n",

@@ -1,5 +1,6 @@
 """A frame's boxes, packed: as dicts they take ten times the memory, which a forked loader would copy bit by bit."""
 
+import math
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self, overload
@@ -82,6 +83,14 @@ def all_boxes(records: Sequence[Mapping[str, Any]], crowds: bool = True) -> tupl
     if crowds or not rows["iscrowd"].any():
         return frames, rows
     return frames[~rows["iscrowd"]], rows[~rows["iscrowd"]]
+
+
+def around_rotated(box: list[float], degrees: float) -> list[float]:
+    """CVAT stores a rotated box upright, with its angle beside it."""
+    left, top, width, height = box
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    wide, high = width * cos + height * sin, width * sin + height * cos
+    return [round(value, 3) for value in (left + (width - wide) / 2, top + (height - high) / 2, wide, high)]
 
 
 def rows_by_frame(frames: NDArray[np.integer], count: int) -> Iterator[NDArray[np.intp]]:

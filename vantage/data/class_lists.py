@@ -12,7 +12,10 @@ from vantage.media.masks import UNLABELLED
 from vantage.tables import read_table
 
 CLASS_FILES = ("classes.txt", "labelmap.txt", "classes.csv", "class_dict.csv", "label_colors.txt")
-_VOID_NAMES = ("void", "unlabelled", "unlabeled", "ignore", "__ignore__")
+_VOID_NAMES = ("void", "unlabelled", "unlabeled", "ignore", "ignored", "__ignore__")
+_LABELMAP_LINE = re.compile(r"([^:#][^:]*):((?:\d+, ?\d+, ?\d+)?):[^:]*:[^:]*")  # CVAT's name:colour:parts:actions
+_VOC_OUTLINE = 0xE0E0C0  # Pascal VOC draws it round each object, and lists it nowhere
+_WORD = r'[^\s,;:="()\[\]]+'
 _COLUMNS = {
     "name": r"(class|label|category)?[ _]?names?|class(es)?|labels?|category",
     "index": r"(class|label|pixel)?[ _]?(id|index|value)",
@@ -33,6 +36,12 @@ def find_code(*folders: Path) -> MaskCode | None:
     """From the first of those folders that has a list."""
     found = (path for folder in folders for name in CLASS_FILES for path in folder.glob(name, case_sensitive=False))
     return next((read_code(path) for path in found), None)
+
+
+def labelmap_names(folder: Path) -> list[str]:
+    """The classes in CVAT's labelmap.txt, if the folder has one."""
+    lines = read_text(path).splitlines() if (path := folder / "labelmap.txt").is_file() else []
+    return [match[1] for line in lines if (match := _LABELMAP_LINE.fullmatch(line.strip()))]
 
 
 def write_classes(folder: Path, classes: Sequence[str]) -> None:
@@ -86,9 +95,12 @@ def _table_entries(path: Path) -> list[_Entry]:
 
 def _line_entry(path: Path, number: int, line: str) -> _Entry:
     where = f"{path}, line {number}"
+    if (fields := _LABELMAP_LINE.fullmatch(line)) and fields[2]:
+        name = " ".join(word for word in re.findall(_WORD, fields[1]) if word != "-")
+        return _Entry(number, None, name, _line_entry(path, number, f"name {fields[2]}").colour)
     if hexadecimal := re.search(r"#([0-9a-fA-F]{6})\b", line):
         line = line.replace(hexadecimal[0], " {} {} {} ".format(*bytes.fromhex(hexadecimal[1])))
-    words = [re.sub(r"^(\d+)\.0*$", r"\1", word) for word in re.findall(r'[^\s,;:="()\[\]]+', line) if word != "-"]
+    words = [re.sub(r"^(\d+)\.0*$", r"\1", word) for word in re.findall(_WORD, line) if word != "-"]
     named = [place for place, word in enumerate(words) if not word.isdecimal()]
     if not named:
         raise InputError(f"{where}: the class has no name.")
@@ -124,4 +136,6 @@ def _code(path: Path, entries: Sequence[_Entry]) -> MaskCode:
         for table, key in ((values, place if entry.index is None else entry.index), (colours, entry.colour)):
             if key is not None and table.setdefault(key, label) != label:
                 raise InputError(f"{path}, line {entry.line}: another class has the same index or colour.")
+    if colours and path.name.casefold() == "labelmap.txt":
+        colours.setdefault(_VOC_OUTLINE, UNLABELLED)
     return MaskCode(tuple(classes), {UNLABELLED: UNLABELLED} | values, colours)

@@ -10,12 +10,6 @@ from vantage.data.dataset import MASK, Record
 from vantage.errors import abridge
 
 
-def count_classes(records: Sequence[Record]) -> NDArray[np.int64]:
-    """The pixels of each of the 256 values, over the frames that have a mask."""
-    masks = (record["mask_code"].read(record[MASK]) for record in records if MASK in record)
-    return sum((np.bincount(mask.ravel(), minlength=256) for mask in masks), np.zeros(256, np.int64))
-
-
 def sequence_of(record: Record) -> str:
     return record["group"] or os.path.dirname(record["file_name"])
 

@@ -1,21 +1,21 @@
 """What a dataset holds, and what is wrong with it: the work of `vantage check`."""
 
-import contextlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vantage.data.annotations import all_boxes
 from vantage.data.checks import annotation_warnings
 from vantage.data.classes import ClassMap
 from vantage.data.dataset import MASK, Record, labelled_size
 from vantage.data.folder import all_frames, open_dataset
-from vantage.data.mask_checks import count_classes, mask_warnings
+from vantage.data.mask_checks import mask_warnings
 from vantage.data.nuisances import UNKNOWN, Nuisance
 from vantage.errors import InputError, abridge
 from vantage.media.images import verify_image
@@ -32,7 +32,7 @@ def survey(
     dataset = open_dataset(root, classes, group_by, warn=warnings.append)
     splits = {split: dataset.records(split) for split in dataset.splits}
     fitted = dataset.fitted_nuisances(nuisances or {}, "train" if "train" in splits else next(iter(splits)))
-    warnings += _image_warnings(all_frames(dataset))
+    mask_pixels = _decode(all_frames(dataset), len(dataset.classes), warnings)
     warnings += filter(None, (dataset.incomplete(split) for split in splits))
     warnings += annotation_warnings(splits, [] if dataset.has_masks else dataset.classes, fitted)
     for nuisance in fitted if "train" in splits and not dataset.has_masks else ():
@@ -42,8 +42,9 @@ def survey(
     for split, records in splits.items() if dataset.has_masks else ():
         kept = {key: counts[split][key] for key in ("images", "groups", "conditions")}
         counts[split] = kept | {"masks": sum(MASK in record for record in records)}
-        with contextlib.suppress(InputError):  # a bad mask is named above
-            pixels = count_classes(records)
+        own = [mask_pixels.get(record["file_name"]) for record in records if MASK in record]
+        if len(readable := [one for one in own if one is not None]) == len(own):  # a bad mask is named above
+            pixels = sum(readable, np.zeros(len(dataset.classes), np.int64))
             counts[split]["pixels"] = dict(zip(dataset.classes, pixels.tolist(), strict=False))
             warnings += [f"{split}: {text}" for text in mask_warnings(records, pixels, dataset.classes)]
     return {"layout": dataset.layout, "splits": counts, "warnings": warnings}
@@ -103,19 +104,24 @@ def _count(records: Sequence[Record], classes: Sequence[str], nuisances: Sequenc
     }
 
 
-def _image_warnings(records: Sequence[Record]) -> Iterator[str]:
+def _decode(records: Sequence[Record], class_count: int, warnings: list[str]) -> dict[str, NDArray[np.int64]]:
+    """Warn of the files that cannot be used. Returns the pixels of each class in each image's mask."""
+    pixels = {}
+
     def fault(record: Record) -> str | None:
         try:
-            verify_image(record["file_name"], labelled_size(record))
             if MASK in record:
-                record["mask_code"].read(record[MASK])
+                mask = record["mask_code"].read(record[MASK])
+                pixels[record["file_name"]] = np.bincount(mask.ravel(), minlength=class_count)[:class_count].copy()
+            verify_image(record["file_name"], labelled_size(record))
         except InputError as error:
             return str(error).rstrip(".")
         return None
 
     present = [record for record in records if os.path.isfile(record["file_name"])]
     if missing := sorted({record["file_name"] for record in records} - {record["file_name"] for record in present}):
-        yield f"{len(missing)} of {len(records)} images are missing: {abridge(missing)}."
+        warnings.append(f"{len(missing)} of {len(records)} images are missing: {abridge(missing)}.")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         if faults := list(filter(None, track(pool.map(fault, present), "image", len(present)))):
-            yield f"{len(faults)} images or masks are unreadable or of the wrong size: {abridge(faults)}."
+            warnings.append(f"{len(faults)} images or masks are unreadable or of the wrong size: {abridge(faults)}.")
+    return pixels

@@ -1,17 +1,27 @@
-"""COCO JSON, in the folder arrangements of COCO itself, CVAT, Label Studio and Roboflow."""
+"""COCO JSON, in the folder arrangements of COCO itself, CVAT, FiftyOne, Label Studio and Roboflow."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from vantage.data.annotations import Annotations, rows_by_frame
 from vantage.data.dataset import Dataset, Record, new_record, split_name
-from vantage.data.layouts.coco_entries import Document, Entries, read_document
+from vantage.data.image_paths import ImageFinder, ImageList
+from vantage.data.layouts.coco_entries import Document, Entries, id_key, read_document
+from vantage.data.layouts.notes import copies_note, left_out
+from vantage.data.layouts.unread import head
 from vantage.errors import InputError, abridge
 from vantage.limits import require_boxes, require_pixels
+
+_OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
+_COCO_KEY = re.compile(r'"(images|annotations|categories)"\s*:\s*\[')
+
+type _Found = tuple[Path, Document]
 
 
 def read(root: Path) -> Dataset | None:
@@ -28,10 +38,14 @@ def read(root: Path) -> Dataset | None:
             raise InputError(f"{path}: two categories have the same id.")
         categories = numberings[-1] | categories
     classes = sorted(categories, key=categories.__getitem__)
-    splits: dict[str, Callable[[], list[Record]]] = {
-        split: partial(to_records, path, document, _image_folder(root, path, split, document), classes)
-        for split, (path, document) in documents.items()
-    }
+    lists = {split: _image_list(root, split, *found) for split, found in documents.items()}
+    finder = ImageFinder(root, list(lists.values()))
+
+    def records(split: str) -> list[Record]:
+        path, document = documents[split]
+        return _convert(path, document, finder.find(lists[split]), classes, notes=notes)
+
+    splits: dict[str, Callable[[], list[Record]]] = {split: partial(records, split) for split in documents}
     ids = [categories[name] for name in classes]
     ids = ids if len(set(ids)) == len(ids) else list(range(len(ids)))
     if any(own.items() - dict(zip(classes, ids, strict=True)).items() for own in numberings):
@@ -40,45 +54,81 @@ def read(root: Path) -> Dataset | None:
     return Dataset(root, "COCO", classes, ids, splits, notes=notes)
 
 
-def _find_documents(root: Path, notes: list[str]) -> dict[str, tuple[Path, Document]]:
+def _find_documents(root: Path, notes: list[str]) -> dict[str, _Found]:
     """Each split's annotation file. A lone file that names no split is `train`."""
-    named: dict[str, tuple[Path, Document]] = {}
-    unnamed = []
+    paths: dict[str | None, list[Path]] = defaultdict(list)
     for path in sorted([*root.glob("[!.]*.json"), *root.glob("[!.]*/[!.]*.json")]):
-        words = re.split(r"[\W_]+", f"{path.stem} {path.parent.relative_to(root)}")
-        split = next(filter(None, map(split_name, words)), None)
-        if path.name.startswith(("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")):
-            continue
-        if split is None:
-            unnamed.append(path)
-        elif document := _read_document(path):
-            if split in named:
-                raise InputError(f"Both {named[split][0]} and {path} annotate '{split}'. Move one away.")
-            named[split] = path, document
+        if not path.name.startswith(_OTHER_TASKS):
+            words = re.split(r"[\W_]+", f"{path.stem} {path.parent.relative_to(root)}")
+            paths[next(filter(None, map(split_name, words)), None)].append(path)
+    unnamed = paths.pop(None, [])
+    named: dict[str, _Found] = {}
+
+    def add(split: str, found: _Found) -> None:
+        if named.setdefault(split, found) is not found:
+            raise InputError(f"Both {named[split][0]} and {found[0]} annotate '{split}'. Move one away.")
+
+    for split, own in paths.items():
+        documents = _read_documents(own)
+        are_subsets = len(documents) > 1 and all(_subset(root, path) for path, _ in documents)
+        for found in documents:
+            subset = _subset(root, found[0])
+            is_plain = subset.isalpha() and split_name(subset)  # CVAT's `Test day` and `Test night` keep their names
+            add(subset if are_subsets and not is_plain else str(split), found)
+    subsets = [path for path in unnamed if _subset(root, path)]
     if "train" in named:
-        if others := [path for path in unnamed if path.name.startswith("instances_") or ".coco" in path.name]:
-            notes.append(f"These files name no split, and are left out: {abridge(others)}.")
+        documents = _read_documents(subsets)
+        others = [path for path in unnamed if path not in subsets and _COCO_KEY.search(head(path))]
+        notes += left_out("COCO files", "their names hold no split", others)
     else:
-        found = [(path, document) for path in unnamed if (document := _read_document(path))]
-        if len(found) > 1:
+        documents = _read_documents(unnamed)
+        if len(documents) > 1 and not all(path in subsets for path, _ in documents):
             raise InputError(
-                f"Cannot tell the splits of {found[0][0]} and {found[1][0]}. Name them train, val or test."
+                f"Cannot tell the splits of {documents[0][0]} and {documents[1][0]}. Name them train, val or test."
             )
-        named |= {"train": found[0]} if found else {}
+    for found in documents:
+        subset = _subset(root, found[0])
+        is_train = "train" not in named and (len(documents) == 1 or subset == "default")
+        if is_train and named and subset not in ("", "default"):
+            notes.append(f"{found[0]} is read as train, because no other file is.")
+        add("train" if is_train else subset, found)
     return named
+
+
+def _subset(root: Path, path: Path) -> str:
+    """The name of the subset that a tool exported to this file: CVAT's, or the folder of Roboflow's or FiftyOne's."""
+    if path.name.startswith("instances_"):
+        return path.stem.removeprefix("instances_")
+    return path.parent.name if path.parent != root and path.name in ("_annotations.coco.json", "labels.json") else ""
 
 
 def to_records(
     path: Path, document: Document, folder: Path, classes: list[str], ignored: str | None = None
 ) -> list[Record]:
-    """Convert one file. Boxes of the category named `ignored` become ignore regions."""
+    """Convert a benchmark's file, box for box. Boxes of the category named `ignored` become ignore regions."""
     with understanding(path):
-        names = {category["id"]: str(category["name"]) for category in document["categories"]}
-        records: dict[Any, Record] = {}
-        for image in document["images"]:
-            if image["id"] in records:
+        images = [str(folder / image["file_name"].replace("\\", "/")) for image in document["images"]]
+    return _convert(path, document, images, classes, ignored)
+
+
+def _convert(
+    path: Path,
+    document: Document,
+    images: list[str],
+    classes: list[str],
+    ignored: str | None = None,
+    notes: list[str] | None = None,
+) -> list[Record]:
+    """With `notes` to name them in, copies of a box are left out."""
+    with understanding(path):
+        names = {id_key(category["id"]): str(category["name"]) for category in document["categories"]}
+        records: dict[str, Record] = {}
+        for image, file in zip(document["images"], images, strict=True):
+            if type(image["id"]) not in (int, float, str):
+                raise ValueError(f"an image's id must be a number or a name, not {image['id']!r}.")
+            if id_key(image["id"]) in records:
                 raise InputError(f"{path}: two images have the id {image['id']}.")
-            record = records[image["id"]] = new_record(folder / _relative_name(image), image["id"])
+            record = records[id_key(image["id"])] = new_record(file, image["id"])
             if image.get("width") and image.get("height"):
                 record.update(width=int(image["width"]), height=int(image["height"]))
                 require_pixels(record["width"], record["height"], f"{path}, image {image['id']}")
@@ -89,8 +139,14 @@ def to_records(
         used = entries.used("category_id")
         labels = entries.look_up("category_id", {id_: by_name[names[id_]] for id_ in names.keys() & used}, path)
     values, has_tracks = entries.values, entries.rows["track_id"].any()
+    is_copy = np.zeros(len(frames), bool)
+    if notes is not None:
+        is_copy = entries.copies()
+        copies = np.flatnonzero(is_copy).tolist()
+        notes += copies_note([f"{path}, {entries.name(index)} of {images[frames[index]]}" for index in copies])
     for record, own in zip(records.values(), rows_by_frame(frames, len(records)), strict=True):
         require_boxes(len(own), f"{path}, image {record['image_id']}")
+        own = own[~is_copy[own]]
         is_region = labels[own] == len(classes)
         record["ignore_regions"] = entries.rows[own[is_region]]["bbox"].tolist()
         rows = entries.rows[own := own[~is_region]]
@@ -110,11 +166,16 @@ def understanding(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: not COCO annotations: {error}") from None
 
 
-def _read_document(path: Path) -> Document | None:
-    document = read_document(path)
-    if {"images", "annotations"} <= document.keys() and "categories" not in document:
-        raise InputError(f"{path} has images and annotations, but no `categories` to name the classes.")
-    return document if {"images", "categories"} <= document.keys() else None
+def _read_documents(paths: list[Path]) -> list[_Found]:
+    """Those of the files that are COCO's."""
+    found = []
+    for path in paths:
+        document = read_document(path)
+        if {"images", "annotations"} <= document.keys() and "categories" not in document:
+            raise InputError(f"{path} has images and annotations, but no `categories` to name the classes.")
+        if {"images", "categories"} <= document.keys():
+            found.append((path, document))
+    return found
 
 
 def _categories(document: Document) -> dict[str, int]:
@@ -126,21 +187,14 @@ def _categories(document: Document) -> dict[str, int]:
     return {
         str(c["name"]): int(c["id"])
         for c in document["categories"]
-        if c["id"] in used or not (c["name"] in parents and c.get("supercategory") == "none")
+        if id_key(c["id"]) in used or not (c["name"] in parents and c.get("supercategory") == "none")
     }
 
 
-def _relative_name(image: dict[str, Any]) -> str:
-    name: str = image["file_name"].replace("\\", "/")
-    # Label Studio writes paths on its own server, and exports the images beside the file.
-    return name.rpartition("/")[2] if re.match(r"/|\.\./|\w+:|images/\d+/[0-9a-f]{8}-", name) else name
-
-
-def _image_folder(root: Path, path: Path, split: str, document: Document) -> Path:
-    """The folder that the file's names are relative to: the likeliest one that holds any of them."""
+def _image_list(root: Path, split: str, path: Path, document: Document) -> ImageList:
     subset = path.stem.removeprefix("instances_")
     folders = [base / name for name in (subset, split) for base in (root / "images", root)]
-    folders += [root / split / "images", path.parent, path.parent / "images", root, root / "images"]
+    folders += [root / split / "images", path.parent, path.parent / "images", path.parent / "data"]
     with understanding(path):
-        names = [_relative_name(image) for image in document["images"][:20]]
-    return next((folder for folder in folders if any((folder / name).is_file() for name in names)), root / split)
+        names = [image["file_name"].replace("\\", "/") for image in document["images"]]
+    return ImageList(path, split, names, [*folders, root, root / "images", root / "data"], root / split)

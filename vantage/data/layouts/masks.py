@@ -1,6 +1,7 @@
-"""Images with label maps: a plain pair of folders, CamVid, Cityscapes, and the ViewSeg authors' views."""
+"""Images with label maps: a plain pair of folders, Pascal VOC, CamVid, Cityscapes, and the ViewSeg authors' views."""
 
 import itertools
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,6 +10,10 @@ from pathlib import Path
 
 from vantage.data.class_lists import CLASS_FILES, find_code
 from vantage.data.dataset import MASK, Dataset, Record, new_record, split_name
+from vantage.data.layouts import voc
+from vantage.data.layouts.notes import left_out
+from vantage.data.layouts.split_names import by_split, fresh_copies, read_image_sets
+from vantage.data.layouts.unread import head
 from vantage.data.mask_codes import NAMED_CODES, MaskCode, code_by_name
 from vantage.errors import InputError, abridge
 from vantage.media.images import find_images
@@ -20,7 +25,7 @@ _NOT_MASKS = re.compile(r"_(gtfine|gtcoarse)_(color|instanceids|instancetrainids
 _AUTHORS_STEP = 8
 _AUTHORS_CLASSES = 32  # as many as fit in a byte
 
-type _Places = dict[str, tuple[Path, Path | None]]
+type _Places = dict[str, list[tuple[Path, Path | None]]]  # each split's folders of images, with those of their masks
 
 
 def read(root: Path) -> Dataset | None:
@@ -49,25 +54,71 @@ def _read_pairs(root: Path) -> Dataset | None:
         return None
     places, layout = _camvid_places(root), "CamVid"
     code = NAMED_CODES["camvid"] if places else None
+    subsets = {} if places else by_split(read_image_sets(root, "Segmentation"))
+    is_listed = bool(subsets.keys() - {"train"})
     if not places:
-        places, layout = _plain_places(root), "masks"
-    masks = {split: find_masks(folder) if folder else {} for split, (_, folder) in places.items()}
+        places, layout = _plain_places(root, is_listed), "masks"
+    masks = {folder: find_masks(folder) if folder else {} for pairs in places.values() for _, folder in pairs}
     is_declared = any(_child(folder, _MASK_FOLDERS[:1]) for folder in (root, *root.glob("*/")))
     if not places or not (any(masks.values()) or is_declared):
+        return None
+    has_boxes = any("<bndbox>" in head(path) for path in voc.find_annotations(root))
+    if has_boxes and not any(masks.values()):
         return None
     stated = find_code(root, *filter(None, [_child(root, _MASK_FOLDERS)])) or code
     code = next((code_by_name(path, stated) for found in masks.values() for path in found.values()), stated)
     if not code:
+        if has_boxes:
+            return None
         raise InputError(
             f"{root} has masks but no class names. Add a classes.txt with one name a line, "
             f"or with one of: {', '.join(NAMED_CODES)}."
         )
-    notes: list[str] = []
-    splits: dict[str, Callable[[], list[Record]]] = {
-        split: partial(_pair, images, masks[split], stated or code, layout == "CamVid", notes)
-        for split, (images, _) in places.items()
-    }
+    notes = [f"{root} is read as masks. To read its Pascal VOC boxes instead, move the masks away."] * has_boxes
+    notes += _unplaced(root, places)
+
+    def paired(split: str) -> list[Record]:
+        own = [
+            _pair(images, masks[folder], stated or code, layout == "CamVid", notes) for images, folder in places[split]
+        ]
+        for (images, _), records in zip(places[split], own, strict=True) if len(own) > 1 else ():
+            for record in records:
+                record["image_id"] = f"{images.relative_to(root).as_posix()}/{record['image_id']}"
+        return list(itertools.chain.from_iterable(own))
+
+    splits: dict[str, Callable[[], list[Record]]] = {split: partial(paired, split) for split in places}
+    top = _child(root, _IMAGE_FOLDERS)
+    if top and top in dict(places.get("train", ())) and (is_listed or _splits_in(top)):
+        # One folder of masks serves every split.
+        records = paired("train")
+        by_folder = (((Path(one["image_id"]).parent.parts or ["default"])[0], one) for one in records)
+        members = _listed(subsets, records, notes) if is_listed else by_split(by_folder)
+        splits = {split: partial(fresh_copies, own) for split, own in members.items()} or splits
     return Dataset(root, layout, code.classes, range(len(code.classes)), splits, notes=notes, has_masks=True)
+
+
+def _listed(subsets: dict[str, list[list[str]]], records: list[Record], notes: list[str]) -> dict[str, list[Record]]:
+    """The splits of ImageSets/Segmentation."""
+    frames = {name: one for one in records for name in (os.path.splitext(one["image_id"])[0], one["image_id"])}
+    names = {split: list(dict.fromkeys(itertools.chain.from_iterable(lists))) for split, lists in subsets.items()}
+    members = {split: [frames[name] for name in own if name in frames] for split, own in names.items()}
+    used = {record["file_name"] for own in members.values() for record in own}
+    absent = {name for own in names.values() for name in own} - frames.keys()
+    unlisted = {record["file_name"] for record in records} - used
+    notes += left_out("names in ImageSets/Segmentation", "no image has them", absent)
+    notes += left_out("images", "no list in ImageSets/Segmentation names them", unlisted)
+    return members
+
+
+def _unplaced(root: Path, places: _Places) -> list[str]:
+    """Notes on the files beside the splits' folders."""
+    notes = []
+    for side, (kind, names) in enumerate({"images": _IMAGE_FOLDERS, "masks": _MASK_FOLDERS}.items()):
+        read = {pair[side] for pairs in places.values() for pair in pairs}
+        if (top := _child(root, names)) and top not in read:
+            others = [path for path in find_images(top) if read.isdisjoint(path.parents)]
+            notes += left_out(kind, "they are in no split", others)
+    return notes
 
 
 def _child(folder: Path, names: Sequence[str]) -> Path | None:
@@ -80,17 +131,30 @@ def _splits_in(folder: Path) -> dict[str, Path]:
 
 
 def _camvid_places(root: Path) -> _Places:
-    pairs = ((split, path, _child(root, [f"{path.name.casefold()}annot"])) for split, path in _splits_in(root).items())
-    return {split: (images, masks) for split, images, masks in pairs if masks}
+    pairs = ((path, _child(root, [f"{path.name.casefold()}annot"])) for path in sorted(root.glob("*/")))
+    return by_split((images.name, (images, masks)) for images, masks in pairs if masks)
 
 
-def _plain_places(root: Path) -> _Places:
-    if not (images := _child(root, _IMAGE_FOLDERS)):
-        inner = ((split, _child(path, _IMAGE_FOLDERS), path) for split, path in _splits_in(root).items())
-        return {split: (images, _child(path, _MASK_FOLDERS)) for split, images, path in inner if images}
-    masks = _child(root, _MASK_FOLDERS)
-    own = _splits_in(masks) if masks else {}
-    return {split: (path, own.get(split)) for split, path in _splits_in(images).items()} or {"train": (images, masks)}
+def _plain_places(root: Path, is_listed: bool) -> _Places:
+    """Beside a train, val or test folder, any other that has masks is a split of its own name."""
+    images, masks = _child(root, _IMAGE_FOLDERS), _child(root, _MASK_FOLDERS)
+    if not images:
+        inner = ((path, _child(path, _IMAGE_FOLDERS)) for path in sorted(root.glob("[!.]*/")))
+        found = [(path.name, (own, _child(path, _MASK_FOLDERS))) for path, own in inner if own]
+    elif is_listed or not _splits_in(images) or (masks and not _splits_in(masks)):
+        return {"train": [(images, masks)]}
+    else:
+        found = [(path.name, (path, masks and _partner(path, masks))) for path in sorted(images.glob("[!.]*/"))]
+    if not any(split_name(name) for name, _ in found):
+        return {}
+    return by_split((name, pair) for name, pair in found if split_name(name) or pair[1])
+
+
+def _partner(images: Path, masks: Path) -> Path | None:
+    """The folder of masks with this one's name, or with another word for its split that no folder of images has."""
+    alike = _splits_in(masks).get(split_name(images.name) or "")
+    is_free = alike and not _child(images.parent, [alike.name.casefold()])
+    return _child(masks, [images.name.casefold()]) or (alike if is_free else None)
 
 
 def _pair(

@@ -1,155 +1,182 @@
-"""YOLO text labels, as Ultralytics, Roboflow, CVAT and Label Studio arrange them."""
+"""YOLO text labels, as Ultralytics, Darknet, Roboflow, CVAT, FiftyOne and Label Studio arrange them."""
 
-import math
+import itertools
 import os
+import re
+from collections import defaultdict
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
-from vantage.data.annotations import Annotations
 from vantage.data.dataset import LOST_LABELS, Dataset, Record, new_record, split_name
-from vantage.errors import InputError, abridge
-from vantage.files import read_text, read_yaml
-from vantage.limits import LABEL_BYTES, require_boxes
-from vantage.media.images import UnreadableImageError, find_images, image_size
+from vantage.data.image_paths import Folders, ImageFinder, ImageList
+from vantage.data.layouts import unread, voc
+from vantage.data.layouts.notes import copies_note, left_out
+from vantage.data.layouts.yolo_rows import RowReader
+from vantage.data.layouts.yolo_settings import Settings, find_sources, read_settings
+from vantage.errors import InputError
+from vantage.files import read_text
+from vantage.media.images import IMAGE_SUFFIXES, UnreadableImageError, find_files, find_images, image_size
 
-_NAME_LISTS = ("obj.names", "classes.txt", "labels/classes.txt")
-_OVERSHOOT = 0.5  # boxes may leave the frame a little; further out they are pixels, not shares
+_ROW = re.compile(r"\s*[\d.]+([ \t]+[-\d.,eE]+){4}")
+_IMAGE_FOLDERS = ("images", "jpegimages")
+_SIDECARS = (".xml", ".json")
+_OWN_FOLDER = re.compile(r"([^/]+/)?(images|jpegimages|labels|obj_[^/]+_data)/", re.IGNORECASE)
 
 
 def read(root: Path) -> Dataset | None:
-    settings = next(
-        (
-            (path, values)
-            for path in sorted([*root.glob("[!.]*.yaml"), *root.glob("[!.]*.yml")], key=lambda p: p.stem != "data")
-            if "names" in (values := read_yaml(path))
-        ),
-        None,
-    )
     notes: list[str] = []
-    if settings:
-        classes, sources = _classes(*settings), _listed_sources(root, *settings, notes)
-    elif names := next((root / name for name in _NAME_LISTS if (root / name).is_file()), None):
-        classes, sources = [line.strip() for line in read_text(names).splitlines() if line.strip()], {}
-    elif any(root.glob("labels/**/*.txt")) or any(root.glob("*/labels/*.txt")):
-        raise InputError(f"{root} has YOLO labels but no class names. Add a classes.txt with one name a line.")
-    else:
+    settings = read_settings(root, notes)
+    texts = itertools.chain(root.glob("labels/**/*.txt"), root.glob("*/labels/*.txt"))
+    if not settings:
+        if any(texts) and not voc.find_annotations(root):
+            raise InputError(f"{root} has YOLO labels but no class names. Add a classes.txt with one name a line.")
         return None
-    splits: dict[str, Callable[[], list[Record]]] = {
-        split: partial(_records, root, places, len(classes), notes)
-        for split, places in (sources or _found_sources(root, notes)).items()
-    }
-    return Dataset(root, "YOLO", classes, range(len(classes)), splits, notes=notes)
+    if not any(map(_holds_rows, itertools.chain(texts, root.rglob("*.txt")))) and voc.find_annotations(root):
+        return None
+    frames = _Frames(root, settings, notes)
+    splits: dict[str, Callable[[], list[Record]]] = {split: partial(frames.records, split) for split in frames.sources}
+    return Dataset(root, "YOLO", list(settings.classes.values()), list(settings.classes), splits, notes=notes)
 
 
-def _classes(path: Path, settings: dict[Any, Any]) -> list[str]:
-    names = settings["names"]
-    if isinstance(names, dict):
-        by_number = {str(number): name for number, name in names.items()}
-        names = [by_number.get(str(number)) for number in range(len(names))]
-    if not isinstance(names, list) or not names or None in names:
-        raise InputError(f"{path}: `names` must list the classes, numbered from 0.")
-    return [str(name) for name in names]
+def _holds_rows(path: Path) -> bool:
+    return bool(_ROW.match(unread.head(path)))
 
 
-def _listed_sources(root: Path, path: Path, settings: dict[Any, Any], notes: list[str]) -> dict[str, list[Path]]:
-    """Each split's folders and list files. Exports list splits that they do not hold."""
-    sources: dict[str, list[Path]] = {}
-    for key, value in settings.items():
-        if (split := split_name(str(key))) and value:
-            names = [str(name) for name in (value if isinstance(value, list) else [value])]
-            places = [place for name in names if (place := _locate(root, name, str(settings.get("path") or "")))]
-            if 0 < len(places) < len(names) or (split == "train" and not places):
-                raise InputError(f"{path}: cannot find {key}: {value}.")
-            if places:
-                sources[split] = places
-            else:
-                notes.append(f"{path}: {key} is left out, because {value} is not there.")
-    return sources
+class _Frames:
+    """Pairs images with label files. An image without one holds no objects, so none may be overlooked."""
 
+    def __init__(self, root: Path, settings: Settings, notes: list[str]) -> None:
+        self._root, self._settings, self._notes, self._folders = root, settings, notes, Folders()
+        self._label_folders: dict[str, list[str]] = {}
+        self.sources = find_sources(root, settings, notes)
 
-def _found_sources(root: Path, notes: list[str]) -> dict[str, list[Path]]:
-    candidates = [*root.glob("*/"), *root.glob("images/*/"), *root.glob("obj_*_data/"), *root.glob("*.txt")]
-    named = {place: split_name(place.stem.removeprefix("obj_").removesuffix("_data")) for place in candidates}
-    sources = {split: [place] for place, split in named.items() if split}
-    if sources and (others := [place for place in root.glob("images/*/") if not named[place]]):
-        notes.append(f"These folders are in no split, and are left out: {abridge(others)}.")
-    return sources or {"train": [root]}
+    def records(self, split: str) -> list[Record]:
+        self._refuse_overlooked(split)
+        labels = {id_: label for label, id_ in enumerate(self._settings.classes)}
+        reader = RowReader(labels, self._settings.keypoint_values)
+        records, copies = self._read(split, reader)
+        if reader.is_tracked:  # the rows before the first sure sign of that were read without knowing it
+            records, copies = self._read(split, reader)
+        self._notes += copies_note(copies)
+        return records
 
-
-def _locate(root: Path, name: str, base: str = "") -> Path | None:
-    """Paths were written on other machines and for other working folders: take the longest ending found here."""
-    parts = Path(name.replace("\\", "/")).parts
-    endings = (root.joinpath(*parts[start:]) for start in range(len(parts)) if not {"..", "/"} & set(parts[start:]))
-    return next((path for path in (*endings, root / base / name) if path.exists()), None)
-
-
-def _records(root: Path, places: list[Path], class_count: int, notes: list[str]) -> list[Record]:
-    images, unused = [], set()
-    for place in places:
-        if place.is_dir():
-            images += find_images(place)
-            folders = [*_label_folders(place), *place.glob("labels/", case_sensitive=False)]
-            unused |= {path for folder in folders for path in folder.rglob("[!.]*.txt") if path.name != "classes.txt"}
-        else:
-            names = filter(None, map(str.strip, read_text(place).splitlines()))
-            images += [_locate(root, name) or root / name for name in names]
-    label_folders = cache(_label_folders)
-    records = []
-    for image in images:
-        record = new_record(image, Path(os.path.relpath(image, root)).as_posix())
-        labels = (folder / f"{image.stem}.txt" for folder in (*label_folders(image.parent), image.parent))
-        if label := next((path for path in labels if path.is_file()), None):  # an image without one holds no objects
-            unused.discard(label)
-            try:
-                record["width"], record["height"] = size = image_size(image)
-            except UnreadableImageError:  # the checks name it, along with the others
+    def _read(self, split: str, reader: RowReader) -> tuple[list[Record], list[str]]:
+        records, copies = [], []
+        for image, label in self._labels[split].items():
+            record = new_record(image, Path(os.path.relpath(image, self._root)).as_posix())
+            if label:
+                try:
+                    record["width"], record["height"] = size = image_size(image)
+                except UnreadableImageError:  # the checks name it, along with the others
+                    record[LOST_LABELS] = True
+                else:
+                    record["annotations"], repeated = reader.read(Path(label), size)
+                    copies += repeated
+            elif self._spare.get(_stem(image)) and not os.path.exists(image):
                 record[LOST_LABELS] = True
+            records.append(record)
+        return records, copies
+
+    @cached_property
+    def _labels(self) -> dict[str, dict[str, str | None]]:
+        """Each split's images, each with its label file."""
+        lists = {
+            (split, place): self._image_list(split, place)
+            for split, places in self.sources.items()
+            for place in places
+            if not place.is_dir()
+        }
+        finder, labels = ImageFinder(self._root, list(lists.values())), {}
+        for split, places in self.sources.items():
+            images: list[str] = []
+            for place in dict.fromkeys(places):
+                images += map(str, find_images(place)) if place.is_dir() else finder.find(lists[split, place])
+            labels[split] = {image: self._label(image) for image in images}
+            if copies := len(images) - len(labels[split]):
+                self._notes.append(f"{split} lists {copies} images again. Each counts once.")
+        return labels
+
+    def _image_list(self, split: str, path: Path) -> ImageList:
+        here = os.path.relpath(path.parent, self._root)
+        lines = filter(None, map(str.strip, read_text(path).splitlines()))
+        names = [os.path.normpath(f"{here}/{line[2:]}") if line[:2] in ("./", ".\\") else line for line in lines]
+        return ImageList(path, split, names, [self._root, path.parent], self._root)
+
+    def _label(self, image: str) -> str | None:
+        folder, name = os.path.dirname(image), f"{_stem(image)}.txt"
+        if folder not in self._label_folders:
+            self._label_folders[folder] = [*_label_folders(Path(folder)), folder]
+        found = (self._folders.child(place, name) for place in self._label_folders[folder])
+        # Letter case may differ, but not where it tells two images apart.
+        label = next(filter(None, found), None)
+        if label and _stem(label) != _stem(image):
+            namesake = self._folders.child(folder, _stem(label) + os.path.splitext(image)[1])
+            return label if namesake in (None, image) else None
+        return label
+
+    @cached_property
+    def _spare(self) -> dict[str, list[Path]]:
+        """By stem, the files that may hold labels and that no split reads. Those that should be read get a note."""
+        used = {path for pairs in self._labels.values() for pair in pairs.items() for path in pair}
+        places = {str(place) for places in self.sources.values() for place in places}
+        expected = {place for places in self._label_folders.values() for place in places}
+        paths = find_files(self._root, IMAGE_SUFFIXES | unread.SUFFIXES | {".txt"})
+        idle = [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES and str(path) not in used]
+        owned = {self._label(str(path)) for path in idle}
+        spare: dict[str, list[Path]] = defaultdict(list)
+        images, labels = [], []
+        for path in paths:
+            if (name := str(path)) in used or name in places or path.name == "classes.txt":
+                continue
+            is_own = _OWN_FOLDER.match(name[len(str(self._root)) + 1 :])
+            if path.suffix.lower() in IMAGE_SUFFIXES:
+                images += [path] if is_own else []
             else:
-                record["annotations"] = _read_boxes(label, size, class_count)
-        records.append(record)
-    if unused:
-        notes.append(
-            f"{len(unused)} label files are left out, because their image is missing: {abridge(sorted(unused), 3)}."
-        )
-    return records
+                spare[path.stem] += [] if name in owned else [path]
+                if path.suffix.lower() == ".txt" and (is_own or str(path.parent) in expected) and _holds_rows(path):
+                    labels.append(path)
+        self._notes += left_out("images", "they are in no split", images)
+        self._notes += left_out("label files", "their image is missing or in no split", labels)
+        return dict(spare)
+
+    def _refuse_overlooked(self, split: str) -> None:
+        """Stop if images seem to hold nothing only because their labels are elsewhere, or in another format."""
+        pairs, spare, seen = self._labels[split], self._spare, set()
+        labelled = {os.path.dirname(image) for image, label in pairs.items() if label}
+        read = {os.path.dirname(label) for own in self._labels.values() for label in own.values() if label}
+        for image in (image for image, label in pairs.items() if not label and os.path.exists(image)):
+            folder, stem = os.path.dirname(image), _stem(image)
+            # LabelImg's format can be switched between one image and the next.
+            near = (self._folders.child(at, stem + end) for at in self._label_folders[folder] for end in _SIDECARS)
+            unread.refuse_known(Path(path) for path in near if path)
+            if folder in labelled or stem in seen:
+                continue
+            seen.add(stem)
+            for path in spare.get(stem, ()):
+                is_meant = not read or (str(path.parent) not in read and unread.is_among_labels(self._root, path))
+                if is_meant and _holds_rows(path):
+                    raise InputError(
+                        f"The labels of {folder} seem to be in {path.parent}, where YOLO does not look. "
+                        "Put them beside their images, or in the same path with `labels` in place of `images`."
+                    )
+                unread.refuse_known([path] * is_meant)
+        if not read:
+            unread.refuse_any(self._root)
 
 
-def _label_folders(images: Path) -> list[Path]:
-    """The folders that have `labels` where this one has `images`."""
-    return [
-        labels / images.relative_to(folder)
-        for folder in (images, *images.parents)
-        if folder.name.lower() == "images"
-        for labels in folder.parent.glob("labels/", case_sensitive=False)
-    ]
+def _label_folders(images: Path) -> list[str]:
+    """The folders that have `labels` where this one has `images`, and maybe `valid` where it has `val`."""
+    found = []
+    for top in (folder for folder in (images, *images.parents) if folder.name.lower() in _IMAGE_FOLDERS):
+        for labels in sorted(top.parent.glob("labels/", case_sensitive=False)):
+            parts = images.relative_to(top).parts
+            found.append(labels.joinpath(*parts))
+            if parts and split_name(parts[0]) and not os.path.isdir(labels / parts[0]):
+                alike = (other for other in sorted(labels.glob("*/")) if split_name(other.name) == split_name(parts[0]))
+                found += [other.joinpath(*parts[1:]) for other in alike if not (top / other.name).exists()]
+    return list(map(str, found))
 
 
-def _read_boxes(path: Path, size: tuple[int, int], class_count: int) -> Annotations:
-    """A row is a class and then a centre and a size, or the corners of a polygon, as shares of the frame."""
-    boxes, labels = [], []
-    for number, line in enumerate(read_text(path, LABEL_BYTES).splitlines(), 1):
-        if not line.strip():
-            continue
-        try:
-            label, *values = map(float, line.replace(",", ".").split())  # some locales write decimal commas
-        except ValueError:
-            label, values = math.nan, []
-        if len(values) in (4, 5):  # a fifth is a confidence or a track's number
-            values = values[:4]
-            x, y, width, height = values
-            xs, ys = [x - width / 2, x + width / 2], [y - height / 2, y + height / 2]
-        elif len(values) >= 6 and len(values) % 2 == 0:
-            xs, ys = ([min(values[axis::2]), max(values[axis::2])] for axis in (0, 1))
-        else:
-            raise InputError(f"{path}, line {number}: expected class, x, y, width, height, but found '{line[:80]}'.")
-        if label not in range(class_count):
-            raise InputError(f"{path}, line {number}: class {label:g} is not among the {class_count} named, from 0.")
-        if not all(-_OVERSHOOT <= value <= 1 + _OVERSHOOT for value in values):
-            raise InputError(f"{path}, line {number}: coordinates must be shares of the frame, from 0 to 1.")
-        box = xs[0] * size[0], ys[0] * size[1], (xs[1] - xs[0]) * size[0], (ys[1] - ys[0]) * size[1]
-        boxes.append([round(value, 3) for value in box])
-        labels.append(label)
-        require_boxes(len(boxes), path)
-    return Annotations.from_columns(boxes, labels)
+def _stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
