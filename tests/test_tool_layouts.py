@@ -105,6 +105,11 @@ LAYOUTS = {
         | yolo("inner/train/a.jpg"),
         held(train="inner/train/a.jpg"),
     ),
+    "one folder's name ends another's": (
+        {"data.yaml": "path: /srv/set\ntrain: images\nval: val/images\n" + NAMES}
+        | yolo("images/a.jpg", "val/images/b.jpg"),
+        held(train="images/a.jpg", val="val/images/b.jpg"),
+    ),
     "several folders for a split": (
         {"data.yaml": "train: [images/train, images/Night]\nnc: 1"} | yolo(A, C),
         held(train=f"{A},{C}"),
@@ -226,6 +231,12 @@ NOTED = {
         {"train.json": coco("a.jpg"), "night.json": coco("c.jpg"), A: IMAGE},
         held(train=A),
         "night.json",
+    ),
+    "a mask in no list": (
+        {"labelmap.txt": LABELMAP, "ImageSets/Segmentation/train.txt": "a", "masks/a.png": ROOF, "masks/b.png": ROOF}
+        | {f"images/{stem}.jpg": IMAGE for stem in "abc"},
+        {"train": {"images/a.jpg": [], "images/c.jpg": []}},
+        "b.jpg",
     ),
     "a VOC image without a file": ({"a.xml": voc(), "a.jpg": IMAGE, "b.jpg": IMAGE}, held(train="a.jpg"), "b.jpg"),
     "a VOC file in no list": (

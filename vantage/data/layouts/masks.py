@@ -55,7 +55,7 @@ def _read_pairs(root: Path) -> Dataset | None:
     places, layout = _camvid_places(root), "CamVid"
     code = NAMED_CODES["camvid"] if places else None
     subsets = {} if places else by_split(read_image_sets(root, "Segmentation"))
-    is_listed = bool(subsets.keys() - {"train"})
+    is_listed = bool(subsets)
     if not places:
         places, layout = _plain_places(root, is_listed), "masks"
     masks = {folder: find_masks(folder) if folder else {} for pairs in places.values() for _, folder in pairs}
@@ -98,12 +98,16 @@ def _read_pairs(root: Path) -> Dataset | None:
 
 
 def _listed(subsets: dict[str, list[list[str]]], records: list[Record], notes: list[str]) -> dict[str, list[Record]]:
-    """The splits of ImageSets/Segmentation."""
-    frames = {name: one for one in records for name in (os.path.splitext(one["image_id"])[0], one["image_id"])}
-    names = {split: list(dict.fromkeys(itertools.chain.from_iterable(lists))) for split, lists in subsets.items()}
-    members = {split: [frames[name] for name in own if name in frames] for split, own in names.items()}
+    """The splits of ImageSets/Segmentation. Where train is the only one, frames without a mask need no line."""
+    keys = [{os.path.splitext(record["image_id"])[0], record["image_id"]} for record in records]
+    names = {split: set().union(*lists) for split, lists in subsets.items()}
+    is_lone = list(subsets) == ["train"]
+    members = {
+        split: [one for one, key in zip(records, keys, strict=True) if key & own or (is_lone and MASK not in one)]
+        for split, own in names.items()
+    }
     used = {record["file_name"] for own in members.values() for record in own}
-    absent = {name for own in names.values() for name in own} - frames.keys()
+    absent = set().union(*names.values()).difference(*keys)
     unlisted = {record["file_name"] for record in records} - used
     notes += left_out("names in ImageSets/Segmentation", "no image has them", absent)
     notes += left_out("images", "no list in ImageSets/Segmentation names them", unlisted)

@@ -166,9 +166,7 @@ def _locate(root: Path, name: str, base: str, others: Sequence[Parts]) -> Path |
     others = [other for other in others if other != parts]
     for start in range(len(parts)):
         cut, ending = parts[:start], parts[start:]
-        if cut and any(
-            other[-len(ending) :] == ending or (ending == ("images",) and other[:start] != cut) for other in others
-        ):
+        if any(other[:start] != cut and ending in (("images",), other[-len(ending) :]) for other in others):
             break
         if found := folders.descend(root, ending):
             return Path(found)
