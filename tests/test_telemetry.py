@@ -2,19 +2,24 @@
 
 import csv
 import io
+import math
 import re
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from toys import make_photo, write
+from PIL import ExifTags, Image
+from toys import make_photo, make_video, write
 
 from vantage.cli import main
 from vantage.errors import InputError
-from vantage.telemetry import Heights, read_log
+from vantage.telemetry import Heights, Log, Sample, find_logs, read_log
+from vantage.telemetry.photos import read_photo
 from vantage.telemetry.sun import light_at
+from vantage.telemetry.timeline import Timeline
 
 LOGS = Path(__file__).parent / "logs"
 NAMES = sorted(path.name for path in LOGS.iterdir() if path.name != "expected.csv")
@@ -22,9 +27,10 @@ CSV_LOGS = [name for name in NAMES if name.endswith(".csv")]
 
 
 def rows(text):
+    numbers = ("time_s", "altitude_m", "pitch_deg")
     return [
-        [file, *(x and float(x) for x in numbers), light]
-        for file, *numbers, light in list(csv.reader(io.StringIO(text)))[1:]
+        [row["file"], *(row[name] and float(row[name]) for name in numbers), row["light"]]
+        for row in csv.DictReader(io.StringIO(text))
     ]
 
 
@@ -36,7 +42,7 @@ def column(path, name, **heights):
 def test_each_dialect_gives_the_expected_rows_and_no_position(capsys, name):
     assert main(["telemetry", str(LOGS / name)]) == 0
     out, err = capsys.readouterr()
-    assert out.startswith("file,time_s,altitude_m,pitch_deg,light\n")
+    assert out.startswith("file,time_s,altitude_m,pitch_deg,light")
     assert rows(out) == [row for row in rows((LOGS / "expected.csv").read_text()) if row[0] == name]
     assert not re.search(r"48\.5|\b9\.5", out + err)
 
@@ -183,3 +189,291 @@ def test_a_cut_last_row_is_left_out_and_a_shifted_row_shows_no_position(tmp_path
     with pytest.raises(InputError, match="line 3") as error:
         read_log(write(tmp_path / "a.csv", text.replace("110,1590", "48.512345 9.5,1590")))
     assert "48.5" not in str(error.value)
+
+
+def cues(*bodies):
+    """One a second."""
+    clocks = [f"00:{second // 60:02}:{second % 60:02},000" for second in range(len(bodies) + 1)]
+    return "".join(f"{n + 1}\n{clocks[n]} --> {clocks[n + 1]}\n{body}\n\n" for n, body in enumerate(bodies))
+
+
+def srt_log(text):
+    return read_log(write(Path("a.srt"), text))
+
+
+def csv_log(text):
+    return read_log(write(Path("a.csv"), text))
+
+
+def photo(xmp="", size=(80, 60), **tags):
+    exif = Image.Exif()
+    for name, value in tags.items():
+        (exif if name in ("Make", "Orientation") else exif.get_ifd(0x8769))[ExifTags.Base[name]] = value
+    Image.new("RGB", size).save("a.jpg", exif=exif, xmp=f"<rdf:Description {xmp}</rdf:Description>".encode())
+    return read_log(Path("a.jpg"), Heights(takeoff_elevation_m=1000))
+
+
+def attributes(prefix, **values):
+    return " ".join(f'{prefix}:{name}="{value}"' for name, value in values.items()) + ">"
+
+
+def elements(prefix, **values):
+    return "".join(f"<{prefix}:{name}>{value}</{prefix}:{name}>" for name, value in values.items())
+
+
+def gimbal(prefix, pitch, yaw, roll):
+    angles = {"GimbalPitchDegree": pitch, "GimbalYawDegree": yaw, "GimbalRollDegree": roll}
+    return attributes(prefix, RelativeAltitude="+50.0", FlightYawDegree=7, **angles)
+
+
+def pose(sample):
+    return sample.altitude_m, sample.pitch_deg, sample.yaw_deg, sample.roll_deg
+
+
+@pytest.mark.parametrize(
+    "xmp",
+    [
+        gimbal("drone-dji", "-60.00", "+120.00", "+1.50"),
+        gimbal("drone", "-60.0", "120.0", "1.5"),
+        attributes("Camera", Pitch=30, Yaw=120, Roll=1.5, AboveGroundAltitude=50),
+        elements("Camera", Pitch=30, Yaw=119, Roll=1, AboveGroundAltitude="13107200/262144")
+        + elements(
+            "drone-parrot", DronePitchDegree=3, CameraPitchDegree=-60, CameraYawDegree=120, CameraRollDegree=1.5
+        ),
+        attributes("drone-skydio", AbsoluteAltitude=1050)
+        + '<drone-skydio:CameraOrientationFLU drone-skydio:Roll="1.5" drone-skydio:Pitch="60" drone-skydio:Yaw="-30"/>'
+        + '<drone-skydio:CameraOrientationNED drone-skydio:Roll="1.5" '
+        + 'drone-skydio:Pitch="-60" drone-skydio:Yaw="120"/>',
+        elements(
+            "drone-skydio",
+            AbsoluteAltitude=1050,
+            VehicleOrientationNED=elements("drone-skydio", Roll=2, Pitch=3, Yaw=4),
+            CameraOrientationNED=elements("drone-skydio", Roll=1.5, Pitch=-60, Yaw=120),
+        ),
+    ],
+    ids=["DJI", "Autel", "older Autel", "Parrot", "Skydio", "newer Skydio"],
+)
+def test_each_makers_photo_gives_its_height_and_angles(xmp):
+    log = photo(xmp)
+    assert pose(log.samples[0]) == (50, -60, 120, 1.5) and not log.warnings
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        (("+0.00", "+0.00", "+0.00"), (None, None, None)),
+        ((0, 35, 0), (0, 35, 0)),
+        ((-90, 0, 0), (-90, 0, 0)),
+        ((-90, 45, 180), (-90, -135, 0)),
+        ((-30, 270, 0), (-30, -90, 0)),
+    ],
+)
+def test_angles_that_are_all_zero_are_unknown_and_a_roll_of_180_turns_the_yaw(given, meant):
+    pitch, yaw, roll = given
+    logs = (
+        photo(gimbal("drone-dji", *given)),
+        srt_log(cues(f"[rel_alt: 50] [gb_yaw: {yaw} gb_pitch: {pitch} gb_roll: {roll}]")),
+        srt_log(cues(f"H 50.00m, F.PRY (1.0°, 2.0°, 3.0°), G.PRY ({pitch}°, {roll}°, {yaw}°)")),
+        csv_log(f"OSD.flyTime,OSD.height,GIMBAL.pitch,GIMBAL.yaw,GIMBAL.roll\n1,50,{pitch},{yaw},{roll}\n"),
+    )
+    assert [pose(log.samples[0]) for log in logs] == [(50, *meant)] * 4
+    assert all(bool(log.warnings) == (None in meant) for log in logs)
+
+
+def test_a_photo_with_tags_that_we_do_not_know_says_so_only_when_asked_for_its_log():
+    log = photo(attributes("Camera", Pitch=3, Yaw=120), Make="Acme")
+    assert log.samples == [Sample()] and "DJI's, Autel's, Parrot's and Skydio's" in log.warnings[0]
+    assert not read_photo(log.path, Heights())[0].warnings
+
+
+def test_a_photos_clock_may_state_its_zone():
+    xmp, clock = attributes("drone-skydio", Latitude=40.4, Longitude=-3.7), {"DateTimeOriginal": "2025:06:21 21:15:00"}
+    zones = ({}, {"OffsetTimeOriginal": "+02:00"}, {"OffsetTimeOriginal": "+00:00"})
+    assert [photo(xmp, **clock, **zone).samples[0].light for zone in zones] == [None, "day", "night"]
+
+
+def degrees(width, focal_length):
+    return pytest.approx(math.degrees(2 * math.atan(width / 2 / focal_length)), abs=0.05)
+
+
+DJI_24 = {"Make": "DJI", "FocalLengthIn35mmFilm": 24}
+FULL = {"ExifImageWidth": 4000, "ExifImageHeight": 3000}
+CALIBRATED = attributes("drone-dji", CalibratedFocalLength=2900)
+PARROT = elements("Camera", PerspectiveFocalLength="527/100")
+
+
+@pytest.mark.parametrize(
+    ("xmp", "size", "tags", "expected"),
+    [  # The film's diagonal of 43.27 mm is that of 34.61 by 25.96.
+        ("", (90, 60), DJI_24, degrees(36, 24)),
+        ("", (80, 60), DJI_24, degrees(34.61, 24)),
+        ("", (80, 45), DJI_24, degrees(34.61, 24)),
+        ("", (60, 80), DJI_24 | FULL, degrees(25.96, 24)),
+        ("", (80, 60), DJI_24 | {"Orientation": 6}, degrees(25.96, 24)),
+        ("", (80, 60), DJI_24 | {"DigitalZoomRatio": 2.0}, degrees(34.61, 48)),
+        ("", (80, 60), DJI_24 | {"DigitalZoomRatio": 0.0}, degrees(34.61, 24)),
+        ("", (80, 60), DJI_24 | {"DigitalZoomRatio": 2.0, "Make": "Apple"}, None),
+        ("", (60, 60), DJI_24 | FULL, None),
+        (CALIBRATED, (80, 60), DJI_24 | FULL, degrees(4000, 2900)),
+        (CALIBRATED, (80, 60), DJI_24 | {"ExifImageWidth": 80, "ExifImageHeight": 60}, degrees(34.61, 24)),
+        (CALIBRATED, (80, 60), {}, None),
+        (CALIBRATED + attributes(" drone-dji", CalibratedOpticalCenterX=2000), (80, 60), {}, degrees(4000, 2900)),
+        (
+            PARROT,
+            (80, 60),
+            FULL | {"FocalPlaneXResolution": 6003.2, "FocalPlaneResolutionUnit": 3},
+            degrees(6.663, 5.27),
+        ),
+        (PARROT + elements("Camera", PrincipalPoint="3.24,2.43"), (80, 60), {}, degrees(6.48, 5.27)),
+        (
+            elements("drone-skydio", CalibratedFocalLength=elements("drone-skydio", X=2376.5)),
+            (80, 60),
+            FULL,
+            degrees(4000, 2376.5),
+        ),
+    ],
+)
+def test_a_photos_field_of_view_survives_resizing_and_turning(xmp, size, tags, expected):
+    log = photo(xmp, size, **tags)
+    assert log.samples[0].hfov_deg == expected
+    assert any("field of view" in warning for warning in log.warnings) == (expected is None)
+
+
+@pytest.mark.parametrize(
+    ("lens", "expected"),
+    [
+        ("[focal_len : 240] [dzoom_ratio: 10000, delta:0],", {"hfov_deg": degrees(34.61, 24)}),
+        ("[focal_len : 480] [dzoom_ratio: 15000, delta:0],", {"hfov_deg": degrees(34.61, 72)}),
+        ("[focal_len: 161.00] [dzoom_ratio: 2.00],", {"hfov_deg": degrees(34.61, 322)}),
+        ("[focal_len: 0] [dzoom_ratio: 1.00]", {}),
+        ("EV 0, DZOOM 2.000, D 3.10m", {"zoom": 2}),
+    ],
+)
+def test_a_subtitles_field_of_view_includes_its_zoom(lens, expected):
+    log = srt_log(cues("ISO 100, DZOOM 1.000", f"[iso: 100] {lens}"))
+    assert [sample.conditions() for sample in log.samples] == [{}, expected] and not log.warnings
+
+
+def test_an_upright_video_has_the_short_sides_field_of_view():
+    video, log = make_video("a.mp4", [np.zeros((64, 36, 3), np.uint8)]), srt_log(cues("[iso: 1] [focal_len: 24.00]"))
+    assert read_log(video).samples == read_log(log.path, video=video).samples
+    assert column(video, "hfov_deg") == [degrees(34.61 * 9 / 16, 24)]
+
+
+@pytest.mark.parametrize(("name", "yaw"), [("airdata_feet.csv", 30), ("litchi.csv", 30), ("one_line_gimbal.SRT", 33.5)])
+def test_the_yaw_is_the_gimbals(name, yaw):
+    assert column(LOGS / name, "yaw_deg") == [yaw] * 3
+
+
+def test_djis_bare_columns_are_metres_but_another_unit_is_refused_by_name():
+    text = "CUSTOM.dateTime,OSD.flyTime,OSD.height,OSD.heightMax,OSD.altitude,GIMBAL.pitch\n"
+    text += "1970-01-01T00:00:00Z,0.0,40.0,99,640.0,-45.0\n2025-06-01T10:00:01Z,1.0,41.0,99,641.0,-45.0\n"
+    assert csv_log(text).samples == [Sample(0, 40, -45), Sample(1, 41, -45)]
+    for name in ("OSD.height [yd]", "height_above_takeoff"):
+        with pytest.raises(InputError, match=f"{re.escape(name.lower())} has no unit"):
+            csv_log(text.replace("OSD.height,", f"{name},"))
+    with pytest.raises(InputError, match=r"line 2: gimbal\.pitch is too large"):
+        csv_log(text.replace("-45.0", "-450"))
+
+
+def test_a_value_that_cannot_be_read_is_named():
+    log = srt_log(cues(*(f"[iso: 1] [rel_alt: {height}]" for height in ("12,5", "n/a", "1O.2", "1.2.3", "10ft"))))
+    assert [sample.altitude_m for sample in log.samples] == [12.5, None, None, None, 3.048]
+    assert log.warnings == ["line 11: the cue's height is no possible number, so it is unknown in 2 cues"]
+    assert "GimbalPitchDegree" in photo(gimbal("drone-dji", "down", 1, 2)).warnings[0]
+    assert "line 3 has no time" in csv_log("time(millisecond),OSD.height\n0,1\n,2\n").warnings[0]
+
+
+def test_subtitles_without_cue_times_go_by_their_clock():
+    text = "".join(f"{n}\n2025.06.01 12:00:0{n},{250 * n:03},000\n[iso : 100] [rel_alt: {n}]\n\n" for n in range(3))
+    assert srt_log(text).samples == [Sample(0, 0), Sample(1.25, 1), Sample(2.5, 2)]
+    with pytest.raises(InputError, match="neither cue times nor a clock"):
+        srt_log(text.replace("2025.", ""))
+
+
+def test_a_cue_with_damaged_times_lends_nothing_to_its_neighbour():
+    log = srt_log(cues("[iso: 1]", "[rel_alt: 2]", "[rel_alt: 3]").replace("00:00:01,000 --> ", "?"))
+    assert log.samples == [Sample(0), Sample(2, 3)] and "1 of its cues" in log.warnings[0]
+
+
+PLACE = "[latitude: 48.57] [longitude: 9.57]"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.srt", f"1\n{PLACE}\n\n"),
+        ("a.srt", f"{PLACE}\n\n" + cues(PLACE) + f"2\n00:00 -->\n{PLACE}"),
+        ("a.srt", cues("[latitude: 48.57N] [longitude: 9.57E] [rel_alt: 48.57/9.57]")),
+        *(
+            ("a.csv", f"time(millisecond),OSD.height\n0,{cell}\n")
+            for cell in ("48.57N", "48°57'", "48.57 9.57", '"48,570"')
+        ),
+        ("a.csv", "time(millisecond),OSD.height\n0,1,48.57,9.57\n"),
+        ("a.csv", "48.57,9.57\n"),
+    ],
+)
+def test_no_message_quotes_a_position(capsys, caplog, name, text):
+    main(["telemetry", str(write(Path(name), text))])
+    out, err = capsys.readouterr()
+    assert name in err and not re.search("48|57", out + err + caplog.text)
+
+
+def test_a_log_of_another_length_is_refused_until_an_offset_places_the_clip():
+    log = srt_log(cues(*(f"[rel_alt: {second}]" for second in range(60))))
+    for duration in (3, 50, 300):
+        with pytest.raises(InputError, match=rf"a\.srt lasts 60.0 s and this video {duration}.0 s.*--offset"):
+            Timeline(log, duration)
+    assert [Timeline(log, duration).at(2).altitude_m for duration in (58, 60, 65, None)] == [2] * 4
+    assert Timeline(log, 3, offset_s=20).at(2).altitude_m == 22
+
+
+@pytest.mark.parametrize("end", ["", "\0\0\0"])
+@pytest.mark.parametrize("lost", [2, 5, 20, 44])
+def test_a_log_that_a_crash_cut_short_still_joins_but_not_a_shorter_video(lost, end):
+    log = srt_log(cues(*(f"[rel_alt: {second}]" for second in range(12)))[:-lost] + end)
+    assert [Timeline(log, 300).at(time).altitude_m for time in (2, 100)] == [2, None]
+    with pytest.raises(InputError, match="--offset"):
+        Timeline(log, 3)
+
+
+def test_a_recording_that_outlasts_a_flight_log_joins_only_if_its_start_is_known():
+    def flight(start):
+        return csv_log(
+            "time(millisecond),OSD.height,isVideo\n" + "".join(f"{t}000,{t},{int(t >= start)}\n" for t in range(9))
+        )
+
+    assert Timeline(flight(4), 60).at(1).altitude_m == 5
+    with pytest.raises(InputError, match="--offset"):
+        Timeline(flight(0), 60)
+
+
+def test_numbers_are_interpolated_and_directions_go_the_short_way():
+    first = Sample(0, 10, -90, "day", hfov_deg=70, yaw_deg=170, roll_deg=-179)
+    second = Sample(1, 20, None, "night", hfov_deg=30, yaw_deg=-150, roll_deg=177)
+    timeline = Timeline(Log(Path("a.srt"), [first, second]), 2)
+    assert timeline.at(0.75) == Sample(0.75, 17.5, -90, "day", hfov_deg=40, yaw_deg=-160, roll_deg=178)
+    assert (timeline.at(0), timeline.at(0.999), timeline.at(1.9)) == (first, second, second)
+
+
+def test_nothing_is_interpolated_across_a_gap_or_a_joint():
+    gap = Log(Path("a.srt"), [Sample(0, 10), Sample(9, 20)])
+    assert [Timeline(gap, 10).at(time).altitude_m for time in (1, 4, 8)] == [10, None, 20]
+    bodies = [
+        f"2025-06-14 12:{clock} [rel_alt: {n}0]" for n, clock in enumerate(("10:00", "10:01", "30:00", "30:01"), 1)
+    ]
+    for text in (cues(*bodies), cues("[rel_alt: 10]", "[rel_alt: 20]") + cues("[rel_alt: 30]", "[rel_alt: 40]")):
+        assert [Timeline(srt_log(text), 4).at(time).altitude_m for time in (0.5, 1.5, 2.5)] == [15, 20, 35]
+
+
+def test_a_folder_gives_each_log_once_and_no_other_table(caplog):
+    flight = (LOGS / "litchi.csv").read_text()
+    for name in ("v10.MP4", "v10.srt", "v10.LRF", "v9.mp4", "v9.csv", "v2.SRT", "sub/p.JPG", "sub/p.DNG", "flight.csv"):
+        write(Path("card", name), flight)
+    write(Path("card/conditions.csv"), "file,altitude (m),gimbal_pitch\np.JPG,1,-2\n")
+    write(Path("card/DJIFlightRecord_1.txt"), "")
+    found = find_logs([Path("gone.srt"), Path("card"), Path("card/sub")])
+    assert [path.name for path in found] == ["gone.srt", "flight.csv", "p.JPG", "v2.SRT", "v9.mp4", "v10.MP4"]
+    assert "1 .dng" in caplog.text and "DJIFlightRecord_1.txt" in caplog.text
+    with pytest.raises(InputError, match="empty holds no logs"):
+        find_logs([write(Path("empty/notes.txt"), "").parent])

@@ -27,6 +27,7 @@ class Table:
     Attributes:
         lines: each row's line in the file.
         above: the file's text down to the end of the header, without the line break.
+        has_positions: any digits in it could be a position's, so no message quotes them.
     """
 
     path: Path
@@ -35,6 +36,7 @@ class Table:
     lines: list[int]
     delimiter: str
     above: str
+    has_positions: bool = False
 
     def texts(self, column: str) -> list[str | None]:
         """A column's cells; None where one is empty or says "n/a"."""
@@ -57,11 +59,12 @@ class Table:
         usual = mark or ("," if self.delimiter == ";" and any("," in cell for cell in cells if cell) else ".")
         numbers: list[float | None] = []
         for row, cell in enumerate(cells):
+            hidden = secret or (self.has_positions and bool(re.search(r"\d", cell or "")))
             if cell and _EITHER.fullmatch(cell) and usual not in cell and not (whole or shows_both):
-                self.refuse(row, f"{describe(column, cell, secret)} could have decimals or thousands. Write it plainly")
+                self.refuse(row, f"{describe(column, cell, hidden)} could have decimals or thousands. Write it plainly")
             number = None if cell is None else _number(cell, mark)
             if cell is not None and not math.isfinite(number or 0):
-                self.refuse(row, f"{describe(column, cell, secret)} is not a number")
+                self.refuse(row, f"{describe(column, cell, hidden)} is not a number")
             numbers.append(number)
         return numbers
 
@@ -84,7 +87,23 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str
         is_header: recognises the header by its lower-case names.
         expected: describes that header, for the error message.
     """
-    lines = io.StringIO(read_text(path).replace("\0", "")).readlines()
+    lines = _lines(path)
+    if header := _find_header(lines, is_header):
+        return _read_body(path, lines, *header)
+    raise InputError(f"{path}: found no header row with {expected}.")
+
+
+def has_header(path: Path, is_header: Callable[[list[str]], bool]) -> bool:
+    """Whether `read_table` would find one."""
+    return _find_header(_lines(path), is_header) is not None
+
+
+def _lines(path: Path) -> list[str]:
+    return io.StringIO(read_text(path).replace("\0", "")).readlines()
+
+
+def _find_header(lines: list[str], is_header: Callable[[list[str]], bool]) -> tuple[int, list[str], str] | None:
+    """Its line, its names and its delimiter."""
     for start, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for delimiter in sorted(",;\t|", key=line.count, reverse=True):
             try:
@@ -94,8 +113,8 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str
             except csv.Error:
                 continue
             if is_header(names):
-                return _read_body(path, lines, start + 1, names, delimiter)
-    raise InputError(f"{path}: found no header row with {expected}.")
+                return start + 1, names, delimiter
+    return None
 
 
 def write_rows(file: IO[str], rows: Iterable[Sequence[str | float | None]], like: Table | None = None) -> None:

@@ -1,5 +1,6 @@
 """Image files as upright 8-bit RGB arrays."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
@@ -51,6 +52,11 @@ def find_files(folder: Path, suffixes: Set[str]) -> list[Path]:
     return sorted(found)
 
 
+def natural(name: str) -> list[str | int]:
+    """A key that sorts frame 9 before frame 10."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]
+
+
 def passed_over(folder: Path) -> str | None:
     """A sentence that counts the pictures and videos under a folder whose formats Vantage does not read."""
     counts = Counter(path.suffix.lower() for path in find_files(folder, UNREAD_SUFFIXES))
@@ -79,7 +85,7 @@ def open_image(path: str | Path) -> Iterator[Image.Image]:
 def image_size(path: str | Path) -> tuple[int, int]:
     """The upright (width, height), from the header alone."""
     with open_image(path) as image:
-        return _upright_size(image)
+        return upright_size(image)
 
 
 def read_image(
@@ -147,15 +153,15 @@ def _open(file: IO[bytes]) -> Image.Image:
 
 
 def _is_labelled_upright(image: Image.Image, labelled_size: tuple[int, int] | None, path: str | Path) -> bool:
-    if labelled_size not in (None, image.size, _upright_size(image)):
+    if labelled_size not in (None, image.size, upright_size(image)):
         raise InputError(
             f"{path} is {image.width}x{image.height}, but its annotations are for "
             f"{'x'.join(map(str, labelled_size or ()))}. Was it resized after labelling?"
         )
-    return labelled_size in (None, _upright_size(image))
+    return labelled_size in (None, upright_size(image))
 
 
-def _upright_size(image: Image.Image) -> tuple[int, int]:
+def upright_size(image: Image.Image) -> tuple[int, int]:
     # Pillow's TIFF reader reports the upright size itself; a PNG's getexif() decodes the whole image.
     tagged = image.format != "TIFF" and "exif" in image.info
     turned = tagged and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS

@@ -1,5 +1,6 @@
 """What every kind of log is read into."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,10 @@ class Sample:
         pitch_deg: the gimbal's: 0 is level, -90 straight down.
         light: "day" or "night".
         recording: whether a flight log says that the camera was recording.
+        hfov_deg: between the upright frame's left and right edges, with optical and digital zoom.
+        yaw_deg: the gimbal's, clockwise from north, from -180 to 180.
+        roll_deg: the gimbal's, clockwise as seen from behind it.
+        zoom: the digital zoom's ratio. `hfov_deg` includes it.
     """
 
     time_s: float | None = None
@@ -22,9 +27,15 @@ class Sample:
     pitch_deg: float | None = None
     light: str | None = None
     recording: bool = False
+    hfov_deg: float | None = None
+    yaw_deg: float | None = None
+    roll_deg: float | None = None
+    zoom: float | None = None
 
     def conditions(self) -> dict[str, Any]:
         values = {"altitude_m": self.altitude_m, "pitch_deg": self.pitch_deg, "light": self.light}
+        values |= {"hfov_deg": self.hfov_deg, "yaw_deg": self.yaw_deg, "roll_deg": self.roll_deg}
+        values["zoom"] = self.zoom if self.hfov_deg is None and self.zoom != 1 else None
         return {column: value for column, value in values.items() if value is not None}
 
 
@@ -34,12 +45,18 @@ class Log:
     Attributes:
         whole_flight: the times count from the start of a flight, not of a clip.
         warnings: what is unknown or doubtful, and what the user can do about it.
+        is_cut_off: its end is missing, as after a crash, so the video may be longer.
+        is_embedded: it is inside its video, so it cannot be another's.
+        joints: the samples, by index, at which the camera's clock jumps.
     """
 
     path: Path
     samples: list[Sample]
     whole_flight: bool = False
     warnings: list[str] = field(default_factory=list)
+    is_cut_off: bool = False
+    is_embedded: bool = False
+    joints: set[int] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -62,3 +79,5 @@ class Heights:
 
 SEA_LEVEL_ONLY = "it gives no height above the take-off point. Give --takeoff-elevation METRES to work it out"
 FOOT_M = 0.3048
+ANGLE_LIMITS = {"pitch": 181.0, "yaw": 361.0, "roll": 361.0}  # anything larger is in another unit, or is no angle
+NO_VALUE = re.compile(r"n/?a|nan|null|none|-*", re.IGNORECASE)

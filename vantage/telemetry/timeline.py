@@ -3,20 +3,25 @@
 import bisect
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from vantage.errors import InputError
+from vantage.telemetry.gimbal import wrap
 from vantage.telemetry.samples import Log, Sample
 
 _MAX_GAP_S = 1.5  # the slowest logs write once a second
 _ROUNDING_S = 0.002
 _LENGTH_TOLERANCE_S = 3.0
+_UNWRITTEN = 0.1  # the share of a log that may still have been in memory when the power went
+_DIRECTIONS = ("yaw_deg", "roll_deg")
 
 
 class Timeline:
     """A log's samples on a video's clock.
 
     Args:
-        duration_s: the video's; it tells which of a flight's recordings this is.
+        duration_s: the video's; it tells whether a clip's log fits, and which of a flight's recordings this is.
         offset_s: the log's time at the video's first frame, if the user knows it.
     """
 
@@ -25,16 +30,23 @@ class Timeline:
         if log.samples and not timed:
             raise InputError(f"{log.path} has no times to join a video by.")
         self._samples = [sample for _, sample in timed]
-        times = _end_to_end([time for time, _ in timed])
-        if offset_s is None:
-            offset_s = self._start_of_recording(log, times, duration_s) if log.whole_flight and times else 0.0
-        self._times = [time - offset_s for time in times]
+        times, restarts = _end_to_end([time for time, _ in timed])
+        self._joints = restarts | log.joints
+        if offset_s is None and times and log.whole_flight:
+            offset_s = self._start_of_recording(log, times, duration_s)
+        elif offset_s is None and times and duration_s:
+            _require_fit(log, _end(times), duration_s)
+        self._times = [time - (offset_s or 0) for time in times]
 
     def at(self, time_s: float) -> Sample:
-        """The last sample before that time, or the first just after it. Where the log is silent, all is unknown."""
-        after = bisect.bisect_right(self._times, time_s + _ROUNDING_S)
+        """Between the samples on either side; or at a gap, a joint or an end, one that is near. Else all is unknown."""
+        times, after = self._times, bisect.bisect_right(self._times, time_s + _ROUNDING_S)
+        if 0 < after < len(times) and after not in self._joints:
+            elapsed, step = time_s - times[after - 1], times[after] - times[after - 1]
+            if elapsed > _ROUNDING_S and step <= _MAX_GAP_S:
+                return _between(self._samples[after - 1], self._samples[after], elapsed / step)
         for index in (after - 1, after):
-            if 0 <= index < len(self._times) and abs(self._times[index] - time_s) <= _MAX_GAP_S:
+            if 0 <= index < len(times) and abs(times[index] - time_s) <= _MAX_GAP_S:
                 return self._samples[index]
         return Sample()
 
@@ -47,8 +59,9 @@ class Timeline:
         ]
         if len(fitting) == 1:
             return fitting[0]
-        # A log that stops while the camera is still recording has lost its end, not its start.
-        if len(recordings) == 1 and self._samples[-1].recording and recordings[0][1] < (duration_s or 0):
+        # A log that stops during a recording has lost its end. But one that fills the log may have begun earlier.
+        is_cut_off = self._samples[-1].recording and (log.is_cut_off or not self._samples[0].recording)
+        if len(recordings) == 1 and is_cut_off and recordings[0][1] < (duration_s or 0):
             return recordings[0][0]
         listed = "; ".join(f"{length:.1f} s from {start:.1f}" for start, length in recordings) or "none"
         raise InputError(
@@ -57,12 +70,39 @@ class Timeline:
         )
 
 
-def _end_to_end(times: Sequence[float]) -> list[float]:
-    """In logs that were joined, the clock starts again at each joint."""
+def _require_fit(log: Log, length_s: float, duration_s: float) -> None:
+    """Cameras reuse their file names, so a log of the right name may be another flight's, or the uncut clip's."""
+    may_lack_s = duration_s if log.is_cut_off else max(_LENGTH_TOLERANCE_S, _UNWRITTEN * duration_s)
+    fits = -may_lack_s <= round(length_s - duration_s, 1) <= _LENGTH_TOLERANCE_S
+    if not (fits or log.is_embedded) and any(sample.conditions() for sample in log.samples):
+        raise InputError(
+            f"{log.path} lasts {length_s:.1f} s and this video {duration_s:.1f} s, so it may be another flight's. "
+            "If it is this one's, give the log's time at the first frame with --offset SECONDS."
+        )
+
+
+def _between(first: Sample, second: Sample, share: float) -> Sample:
+    values: dict[str, Any] = {}
+    for name in ("time_s", "altitude_m", "pitch_deg", "hfov_deg", "zoom", *_DIRECTIONS):
+        start, end = getattr(first, name), getattr(second, name)
+        if start is not None and end is not None and start != end:
+            shortest = wrap if name in _DIRECTIONS else float
+            values[name] = round(shortest(start + share * shortest(end - start)), 3)
+    return replace(first, **values)
+
+
+def _end(times: Sequence[float]) -> float:
+    """Where the last cue ends, if it is as long as the one before."""
+    return times[-1] + min(times[-1] - times[max(len(times) - 2, 0)], _MAX_GAP_S)
+
+
+def _end_to_end(times: Sequence[float]) -> tuple[list[float], set[int]]:
+    """In logs that were joined, the clock starts again at each joint. Returns the joints too."""
     joined: list[float] = []
-    shift = 0.0
+    shift, joints = 0.0, set()
     for index, time in enumerate(times):
         if index and time < times[index - 1] and (time <= times[0] or time < times[index - 1] - _MAX_GAP_S):
-            shift = 2 * joined[-1] - joined[max(index - 2, 0)]  # where the last cue ended
+            shift = _end(joined)
+            joints.add(index)
         joined.append(max(time + shift, joined[-1]) if joined else time)
-    return joined
+    return joined, joints
