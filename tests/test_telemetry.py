@@ -477,3 +477,8 @@ def test_a_folder_gives_each_log_once_and_no_other_table(caplog):
     assert "1 .dng" in caplog.text and "DJIFlightRecord_1.txt" in caplog.text
     with pytest.raises(InputError, match="empty holds no logs"):
         find_logs([write(Path("empty/notes.txt"), "").parent])
+
+
+def test_no_break_spaces_do_not_hide_a_subtitles_values():
+    path = LOGS / "one_line_gimbal.SRT"
+    assert srt_log(re.sub(r"(?<=[HY]) ", "\xa0", path.read_text())).samples == read_log(path).samples

@@ -58,7 +58,7 @@ class Cue:
 
 def read_srt(path: Path, heights: Heights) -> Log:
     stored = read_text(path)
-    text = stored.replace("\0", "").replace("\ufeff", "")
+    text = stored.replace("\0", "").replace("\ufeff", "").replace("\xa0", " ")
     cues = _timed_cues(path, text) or _clocked_cues(text)
     if text.strip() and not _are_logged(cues):
         cause = "has neither cue times nor a clock" if _IS_DJI.search(text) else "is not a DJI subtitle log"
