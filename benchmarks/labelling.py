@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import balanced_accuracy_score
 
-from vantage.data.conditions import ESTIMATED, Row, extend_conditions
+from vantage.data.conditions import ESTIMATED, Row, with_rows
 from vantage.data.dataset import Record
 from vantage.data.estimate import estimate_conditions
 from vantage.data.folder import all_frames, open_dataset
@@ -46,7 +46,7 @@ def main() -> None:
         root = Path(scratch)
         write_plain_copy(root, truth, list(dataset.classes))
         given = [Row(f"{index}.jpg", truth[index]["conditions"] | {"group": truth[index]["group"]}) for index in chosen]
-        extend_conditions(root / "conditions.csv", given)
+        (table := root / "conditions.csv").write_text(with_rows(table, given))
         start = time.perf_counter()
         estimates = estimate_conditions(root)
         seconds = time.perf_counter() - start

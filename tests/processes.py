@@ -15,7 +15,7 @@ from vantage.engine.trainer import PhasedTrainer
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["ndft.project", "viewseg.project", "torch._dynamo", "torch.utils.tensorboard"])
-STATUS = {"SIGKILL": -9, "SIGTERM": -15, "SIGINT": 130, "mid-save": -9, "full disk": 2}
+STATUS = {"SIGKILL": -9, "SIGTERM": 143, "SIGINT": 130, "mid-save": -9, "full disk": 2}
 
 
 def start(program, arguments, log="stderr.txt", environment=None, **mishap):
@@ -52,7 +52,7 @@ def _main(program, arguments, folder, log, environment, way=None, when=None, fir
         module, owner, name = when.replace(":", ".").rsplit(".", 2)
         _after(getattr(importlib.import_module(module), owner), name, lambda *_: _strike(way))
     if "RANK" in environment:
-        _after(Project, "_train", lambda _, trainer: torch.save(trainer.model.state_dict(), f"{log}.pth"))
+        _after(Project, "_train", lambda _, trainer, outputs: torch.save(trainer.model.state_dict(), f"{log}.pth"))
     sys.exit(importlib.import_module(f"{program}.cli").main(arguments))
 
 
@@ -70,6 +70,8 @@ def _after(owner, name, action):
 def _strike(way):
     if way == "full disk":
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+    elif way == "no space":
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
     elif way == "mid-save":
         os.fsync = _die_half_written
     else:

@@ -1,13 +1,23 @@
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from toys import make_coco, write
+from toys import make_coco, make_photo, make_video, scene, write
 
-from vantage.data.conditions import Row, apply_conditions, extend_conditions, read_conditions
+from ndft.cli import main as ndft
+from ndft.project import load_predictor
+from vantage.cli import main as vantage
+from vantage.data.conditions import Row, apply_conditions, read_conditions, with_rows
 from vantage.data.dataset import new_record
+from vantage.data.folder import open_dataset
 from vantage.data.names import FrameIndex
 from vantage.data.nuisances import DEFAULT_NUISANCES, UNKNOWN, Nuisance
 from vantage.errors import InputError
+from viewseg.project import load_segmenter
 
 FILES = ["train/north/a.jpg", "train/north/b.jpg", "train/south/a.jpg"]
 CLEAN = """file,group,altitude_m,light,season
@@ -82,7 +92,7 @@ def test_a_given_value_beats_an_estimate_even_from_a_folders_row(tmp_path):
 
 def test_text_that_looks_like_a_formula_is_written_as_text_and_read_back(tmp_path):
     rows = [Row("=a.jpg", {"group": "@SUM(1)", "pitch_deg": -90.0}, 2)]
-    extend_conditions(tmp_path / "conditions.csv", rows)
+    write(path := tmp_path / "conditions.csv", with_rows(path, rows))
     assert (tmp_path / "conditions.csv").read_text().splitlines()[1] == "'=a.jpg,'@SUM(1),-90"
     assert read_conditions(tmp_path / "conditions.csv") == rows
 
@@ -90,7 +100,7 @@ def test_text_that_looks_like_a_formula_is_written_as_text_and_read_back(tmp_pat
 @given(st.integers(0, len(CLEAN)), st.text(',;\t\n"\0.-e1a/\\', max_size=8))
 def test_a_damaged_file_gives_a_result_or_our_own_error(tmp_path_factory, at, noise):
     try:
-        assert len(applied(tmp_path_factory.getbasetemp(), CLEAN[:at] + noise + CLEAN[at:])[0]) == 3
+        assert len(applied(tmp_path_factory.getbasetemp() / "damaged", CLEAN[:at] + noise + CLEAN[at:])[0]) == 3
     except InputError as error:
         assert "conditions.csv" in str(error)
 
@@ -145,7 +155,7 @@ def test_a_stray_quote_or_a_mix_of_decimal_marks_is_refused(tmp_path, text, mess
 
 @pytest.mark.parametrize("text", ["file;altitude_m\na;60.5", 'file,altitude_m\na,"60,5"', "file;altitude_m\na;60,5"])
 def test_added_numbers_use_the_files_own_decimal_mark(tmp_path, text):
-    extend_conditions(write(tmp_path / "conditions.csv", text), [Row("b", {"altitude_m": 50.125})])
+    write(path := write(tmp_path / "conditions.csv", text), with_rows(path, [Row("b", {"altitude_m": 50.125})]))
     assert [row.values["altitude_m"] for row in read_conditions(tmp_path / "conditions.csv")] == [60.5, 50.125]
 
 
@@ -164,3 +174,105 @@ def test_a_name_follows_its_image_into_an_export_but_not_into_another_flight(nam
 
 def test_a_group_is_one_in_any_letter_case(tmp_path):
     assert {group for group, _ in applied(tmp_path, "file,group\nnorth,Flight1\nsouth,flight1")[0]} == {"Flight1"}
+
+
+def standard(conditions):
+    return {key: round(conditions[key], 2) for key in ("altitude_m", "pitch_deg") if key in conditions}
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Altitude (ft),Pitch", "200,-60"),
+        ("altitude [feet],Gimbal Pitch (°)", "200 ft,-60°"),
+        ("Altitude,pitch_rad", "200ft,-1.047198"),
+        ("Height AGL (cm),pitch_down_deg", "6096,60"),
+        ("RelativeAltitude,GimbalPitchDegree", "+60.96,-60"),
+        ("rel_alt,Off-nadir angle", "60.96,30"),
+        ("width,height,altitude_m,pitch,gimbal_pitch", "640,512,60.96,4,-60"),
+        ("latitude,flight,altitude_m,altitude_msl,pitch_deg", "48.1,3,60.96,660,-60"),
+    ],
+)
+def test_a_header_says_what_its_column_is_and_in_which_unit(tmp_path, header, cells):
+    (_, (_, conditions), _), _ = applied(tmp_path, f"File,{header}\nb.jpg,{cells}\n")
+    assert standard(conditions) == {"altitude_m": 60.96, "pitch_deg": -60}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("file,pitch_deg\nnorth,0\nsouth,60", "line 3: pitch_deg '60' would look up.*pitch_down_deg"),
+        ("file,pitch_down_deg\nnorth,-60", "line 2: pitch_down_deg '-60' would look up"),
+        ("file,pitch_deg\nnorth,-450", "line 2: pitch_deg '-450' is impossible"),
+        ("file,altitde_m\nnorth,60", "Did you mean altitude_m"),
+        ("file,altitude (furlongs)\nnorth,60", "Did you mean altitude_m"),
+        ("file,pich\nnorth,-60", "Did you mean pitch_deg"),
+        ("file,ligth\nnorth,day", "Did you mean light"),
+        ("file,altitude_m,altitude_ft\nnorth,60,60", "line 2: altitude_m and altitude_ft disagree"),
+    ],
+)
+def test_a_value_that_cannot_be_used_is_refused_by_name(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        applied(tmp_path, text)
+
+
+def test_a_camera_that_does_look_up_keeps_its_pitch(tmp_path):
+    assert standard(applied(tmp_path, "file,pitch_deg\nb.jpg,25\nnorth,-40\nsouth,-90")[0][1][1]) == {"pitch_deg": 25}
+    text = with_rows(tmp_path / "new.csv", [Row("b.jpg", {"pitch_deg": 25.0})], ["pitch_deg"])
+    assert standard(applied(tmp_path, text)[0][1][1]) == {"pitch_deg": 25}
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"altitude_m": "110", "pitch_deg": " -45° "},
+        {"altitude_m": np.int64(110), "pitch_deg": np.array([-45], "f4"), "light": None},
+        {"Altitude (m)": torch.tensor(110.0), "pitch_down_deg": Decimal(45), "season": "winter"},
+    ],
+)
+def test_python_callers_may_give_any_kind_of_number(trained, segmenter_run, given):
+    image, plain = scene(np.random.default_rng(0))[0], {"altitude_m": 110, "pitch_deg": -45}
+    predictor, segmenter = load_predictor(trained[1]), load_segmenter(segmenter_run[1])
+    predictor.cfg.INPUT.RANGING.update(ENABLED=True, ALTITUDE_M=100, PITCH_DEG=-90)
+    scores = [predictor(image, one).scores.tolist() for one in (given, plain, None)]
+    assert scores[0] == scores[1] != scores[2]
+    assert np.array_equal(segmenter(image, given), segmenter(image, plain))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"altitude_m": 110, "pitch_deg": 45}, "pitch_deg '45' would look up"),
+        ({"altitud_m": 110, "pitch_deg": -45}, "Did you mean altitude_m"),
+        ({"elevation": 110, "angle": 45}, "no use for elevation, angle"),
+        ({"altitude_m": "high"}, "altitude_m 'high' is not a number"),
+        ({"altitude_m": True}, "altitude_m 'True' is not a number"),
+        ({"altitude_m": [80, 90]}, "altitude_m .* is not a number"),
+        ((110, -45), "a mapping"),
+    ],
+)
+def test_a_python_callers_mistake_is_named(trained, given, message):
+    with pytest.raises(InputError, match=message):
+        load_predictor(trained[1])(scene(np.random.default_rng(0))[0], given)
+
+
+def test_datasets_predict_and_extract_resolve_conditions_alike(trained):
+    make_photo(Path("site/images/a.jpg"))
+    make_photo(Path("site/images/1_90_50_0_00001.jpg"))
+    make_video("site/clip.mp4", [scene(np.random.default_rng(0))[0]])
+    write(Path("site/classes.txt"), "car")
+    table = "File;Altitude (ft);Pitch;Season;Latitude\na.jpg;200;;winter;48,12345\nclip.mp4;100;-30;;\n"
+    write(Path("site/Conditions.CSV"), table)
+    expected = [{"altitude_m": 90, "pitch_deg": -50}, {"altitude_m": 60.96, "pitch_deg": -74.5}]
+    assert [standard(record["conditions"]) for record in open_dataset("site").records("train")] == expected
+    assert ndft(["predict", str(trained[1]), "site", "--output", "out", "--no-draw"]) == 0
+    assert Path("out/frames.csv").read_text().splitlines() == [
+        "image_id,file,frame,time_s,altitude_m,pitch_deg,light,season,hfov_deg,yaw_deg,roll_deg",
+        "0,clip.mp4,1,0,30.48,-30,,,,,",
+        "1,images/1_90_50_0_00001.jpg,1,,90,-50,night,,,,",
+        "2,images/a.jpg,2,,60.96,-74.5,day,winter,,,",
+    ]
+    assert vantage(["extract", "site/clip.mp4", "frames", "--set", "pitch_down_deg=80"]) == 0
+    assert standard(read_conditions(Path("frames/conditions.csv"))[0].values) == {"altitude_m": 30.48, "pitch_deg": -80}
+    write(Path("site/Conditions.CSV"), table.replace("200", "high"))
+    assert ndft(["predict", str(trained[1]), "site", "--output", "other"]) == 2 and not Path("other").exists()

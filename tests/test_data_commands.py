@@ -206,7 +206,7 @@ def server(tmp_path, monkeypatch):
 def test_download_leaves_a_dataset_that_opens(server, capsys, tmp_path):
     assert main(["download", "hit-uav", "--url", f"{server}/good.zip"]) == 0
     assert "CC BY 4.0" in capsys.readouterr().out
-    assert sorted(path.name for path in Path("datasets/hit-uav").iterdir()) == [
+    assert sorted(path.name for path in Path("datasets/hit-uav").glob("[!.]*")) == [
         "LICENSE",
         "annotations",
         "train",
@@ -220,7 +220,7 @@ def test_download_leaves_a_dataset_that_opens(server, capsys, tmp_path):
 @pytest.mark.parametrize("name", ["cut.zip", "partial.zip", "absent.zip"])
 def test_a_failed_download_leaves_nothing(server, name):
     assert main(["download", "hit-uav", "--url", f"{server}/{name}"]) == 2
-    assert list(Path("datasets").iterdir()) == []
+    assert not Path("datasets").exists()
 
 
 def test_lists_never_go_into_another_dataset_and_later_images_are_noticed(tmp_path, capsys):

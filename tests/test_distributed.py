@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 import torch
+import torch.distributed as dist
 from processes import finish, start
 from toys import OPPOSED, TINY_FAST, TINY_SEGMENTER, make_climbs, options, same_weights
 
+from ndft.cli import main
 from ndft.examples import WholeFrames
 
 TRAIN_NET = Path(__file__).resolve().parents[1] / "train_net.py"
@@ -27,8 +29,8 @@ def free_port():
 
 
 def on_two_machines(program, command, second=(), **mishap):
-    """As torchrun starts one process on each. The mishap is the second's. Returns their exit statuses."""
-    shared = {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    """As a scheduler starts one process on each. The mishap is the second's. Returns their exit statuses."""
+    shared = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
     ranks = [
         start(program, command, "rank0", shared | {"RANK": "0"}),
         start(program, [*command, *second], "rank1", shared | {"RANK": "1"}, **mishap),
@@ -83,6 +85,27 @@ def test_a_killed_rank_ends_the_job_which_resumes_to_the_same_weights(coco):
     assert "must share one folder" in Path("rank0").read_text()
     assert on_two_machines("ndft", [*command, "parts"]) == [0, 0]
     assert same_weights("whole", "parts")
+
+
+def pretend_to_have_a_gpu():
+    """Until the processes have met; PyTorch's own code would go on to use it."""
+    torch.cuda.is_available, torch.cuda.device_count, meet = lambda: True, lambda: 1, dist.init_process_group
+
+    def init_process_group(*arguments, **options):
+        torch.cuda.is_available = lambda: False
+        meet(*arguments, **options)
+
+    dist.init_process_group = init_process_group
+
+
+def test_cpu_processes_work_on_a_machine_that_has_a_gpu(coco):
+    assert on_two_machines("ndft", train(coco, *TINY_FAST), first=pretend_to_have_a_gpu) == [0, 0]
+
+
+def test_a_world_without_a_rank_is_named(coco, monkeypatch, capsys):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert main(train(coco, *TINY_FAST)) == 2
+    assert "WORLD_SIZE is set, but not RANK" in capsys.readouterr().err
 
 
 @pytest.mark.slow

@@ -73,10 +73,11 @@ def test_an_export_that_holds_a_size_fails_its_check_and_replaces_nothing(traine
         boxes, *rest = forward(self, image, size)
         return boxes * (size[0] / 64), *rest  # right only at the size of the trace
 
+    assert ndft(["export", str(trained[1]), "--output", "model.onnx"]) == 0
+    before = Path("model.onnx").read_bytes()
     monkeypatch.setattr(export._Network, "forward", frozen)
-    Path("model.onnx").write_text("the last one")
     assert ndft(["export", str(trained[1]), "--output", "model.onnx"]) == 1
-    assert "repeats only" in capsys.readouterr().err and Path("model.onnx").read_text() == "the last one"
+    assert "repeats only" in capsys.readouterr().err and Path("model.onnx").read_bytes() == before
 
 
 def test_what_is_not_a_current_export_is_refused(trained, exported, capsys):

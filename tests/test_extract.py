@@ -58,7 +58,7 @@ def test_frames_are_joined_to_the_log_beside_the_video_by_time(tmp_path):
     assert extract(video, "out", "--every", 0.7, "--set", "pitch_deg=-90", "--set", "season=winter") == 0
     assert Path("out/conditions.csv").read_text() == "file,group,altitude_m,pitch_deg,light,season\n" + "".join(
         f"images/DJI_0001_{number:06}.jpg,DJI_0001,{height},-90,,winter\n"
-        for number, height in [(0, 10), (7, 10), (14, 20), (21, 30), (28, 30)]
+        for number, height in [(0, 10), (7, 17), (14, 24), (21, 30), (28, 30)]
     )
     frame = Image.open("out/images/DJI_0001_000014.jpg")
     assert np.asarray(frame).mean() == pytest.approx(56, abs=2.5) and not frame.getexif()

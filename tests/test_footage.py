@@ -5,7 +5,6 @@ import json
 import os
 import runpy
 import shutil
-import time
 from fractions import Fraction
 from pathlib import Path
 
@@ -107,7 +106,8 @@ def test_a_video_keeps_its_rate_and_its_log_joins_the_results(trained):
         assert (stream.name, stream.pix_fmt, stream.frames) == ("h264", "yuv420p", 3)
         assert stream.average_rate == Fraction(30000, 1001)
     first = {"image_id": "0", "file": "DJI_1.MP4", "frame": "1", "time_s": "0"}
-    assert rows("out/frames.csv")[0] == first | {"altitude_m": "82.5", "pitch_deg": "-45", "light": "night"}
+    camera = {"hfov_deg": "", "yaw_deg": "-20.5", "roll_deg": "0"}
+    assert rows("out/frames.csv")[0] == first | {"altitude_m": "82.5", "pitch_deg": "-45", "light": "night"} | camera
     entries = json.loads(Path("out/detections.json").read_text())
     assert {entry["category_id"] for entry in entries} == {7} and {entry["frame"] for entry in entries} == {1, 2, 3}
     assert entries[0]["altitude_m"] == 82.5
@@ -132,7 +132,7 @@ def test_a_damaged_video_is_named_its_start_and_the_other_files_are_kept(caplog)
 def test_inputs_of_one_name_never_share_an_output():
     for name in ("a.mp4", "a.mov", "A.MP4", "b.jpg", "b.png", "c.png"):
         Path(name).touch()
-    sources = [source for clip in find_clips(["."], Path("out")) for source in clip.sources]
+    sources = [source for clip in find_clips(["."]) for source in clip.sources]
     for names in ([source.drawing for source in sources], [source.stem for source in sources]):
         assert len({name.casefold() for name in names}) == 6
     assert [source.drawing for source in sources if not source.is_video] == ["b.jpg", "b.png", "c.png"]
@@ -210,7 +210,7 @@ def test_only_unchanged_outputs_of_an_earlier_job_are_replaced():
     write(Path("run/detections.json"), "[1]")
     for _ in range(2):
         predict(Blobs(), Footage(["day2"], Path("out")))
-    os.utime("out/a.png", (time.time() + 5,) * 2)  # someone has drawn on it
+    save(Path("out/a.png"), next(shaky_flight()))  # someone has drawn on it
     for output, victim in (("day1", "day1/a.png"), ("run", "run/detections.json"), ("out", "out/a.png")):
         before = Path(victim).read_bytes()
         with pytest.raises(InputError, match="not an earlier job's output"):

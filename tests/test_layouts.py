@@ -193,7 +193,7 @@ def test_classes_merge_rename_and_drop(tmp_path):
     dataset = open_dataset(make_visdrone(tmp_path), {"vehicle": ["Car", "van"], "bus": []})
     assert (dataset.classes, dataset.category_ids) == (["vehicle", "bus"], [4, 9])
     assert [box["category_id"] for box in dataset.records("val")[0]["annotations"]] == [0]
-    assert [dataset.labels_by_id[id_] for id_ in (1, 4, 5, 9)] == [None, 0, 0, 1]
+    assert [dataset.lookup.by_id[id_] for id_ in (1, 4, 5, 9)] == [None, 0, 0, 1]
     with pytest.raises(InputError, match=r"no class 'cars'\. Did you mean car"):
         open_dataset(tmp_path, {"vehicle": "cars"})
 

@@ -21,7 +21,7 @@ from vantage.engine.checkpoint import read_checkpoint
 from vantage.errors import InputError
 from vantage.media.images import read_image
 from vantage.media.video import read_frames
-from vantage.outputs import own_outputs
+from vantage.outputs import written_by
 from vantage.reports.training import training_sections
 from vantage.telemetry import read_log
 
@@ -69,7 +69,7 @@ READERS = {
     "tracks/M0701.txt": score("uavdt", "tracks", "mot"),
     "config.yaml": lambda root: NDFT().load_config(Job(str(root / "config.yaml"))),
     "metrics.json": lambda root: training_sections(root / "metrics.json"),
-    "out/.vantage-outputs.json": lambda root: own_outputs(root / "out"),
+    "out/.vantage-outputs.json": lambda root: written_by("predict", root / "out"),
     "photo.jpg": lambda root: (read_log(root / "photo.jpg"), read_image(root / "photo.jpg")),
     "video.mp4": lambda root: list(read_frames(root / "video.mp4")),
     "weights.pkl": lambda root: read_checkpoint(root / "weights.pkl"),

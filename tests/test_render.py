@@ -168,7 +168,8 @@ def test_a_video_shows_the_frames_and_its_log_gives_their_conditions(tmp_path):
     assert render(tmp_path / "a", "--video --shots 2 --frames 6 --size 240x160") == 0
     records = open_dataset(tmp_path / "a").records("val")[6:]
     video = tmp_path / "a/videos" / f"{records[0]['group']}.mp4"
-    assert [sample.conditions() for sample in read_log(video).samples] == [record["conditions"] for record in records]
+    for sample, record in zip(read_log(video).samples, records, strict=True):
+        assert sample.conditions().items() >= record["conditions"].items()
     assert records[0]["conditions"]["light"] == "night"
     frames = list(sample_frames(video, 0))
     assert [time for _, time, _ in frames] == pytest.approx(np.arange(6) / 15, abs=1e-3)
@@ -214,4 +215,4 @@ def test_nothing_is_overwritten_and_a_failure_leaves_no_half_dataset(tmp_path, m
 
     monkeypatch.setattr(datasets, "write_text", full_disk)
     assert render(tmp_path / "a", "--shots 1 --frames 1") == 2
-    assert not list((tmp_path / "a").iterdir())
+    assert not (tmp_path / "a").exists()

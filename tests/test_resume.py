@@ -3,17 +3,20 @@
 import itertools
 import json
 import os
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 import torch
 from processes import STATUS, finish, start
-from toys import OPPOSED, TINY_FAST, TINY_SEGMENTER, make_climbs, options, same_weights, write
+from toys import OPPOSED, TINY_FAST, TINY_SEGMENTER, make_climbs, make_coco, options, same_weights, write
 
 from ndft.cli import main
 from ndft.project import NDFT
-from vantage.engine.run import Evaluation
+from vantage.engine.scorer import Evaluation
+from vantage.engine.trainer import PhasedTrainer
+from viewseg.cli import main as viewseg
 
 # 2 steps of the detector; then twice 2 of the heads and 3 against them.
 NDFT_PHASES = [*OPPOSED, *options("NDFT.RESTART_PERIOD 3 NDFT.MONITOR.MAX_STEPS 2 SOLVER.CHECKPOINT_PERIOD 2")]
@@ -101,3 +104,87 @@ def test_the_best_model_is_kept_through_a_resume(coco, monkeypatch):
     scores.append(99.0)
     assert main([*command, "DATASETS.TEST", "train"]) == 0
     assert torch.load("output/fast/model_best.pth")["best"] == best["best"]
+
+
+def stopped_after(monkeypatch, step, command, program=main):
+    run_step = PhasedTrainer.run_step
+
+    def until_then(trainer):
+        if trainer.iter == step:
+            raise KeyboardInterrupt
+        run_step(trainer)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(PhasedTrainer, "run_step", until_then)
+        assert program(command) == 130
+
+
+def edit_training_boxes(data, edit):
+    document = json.loads((path := data / "annotations/instances_train.json").read_text())
+    write(path, document | {"annotations": list(map(edit, document["annotations"]))})
+
+
+CHANGES = {
+    "1 frame removed": lambda data: (data / "train/train_3.png").unlink(),
+    "28 frames added": lambda data: make_coco(data, train=40),
+    "12 frames with other labels": lambda data: edit_training_boxes(
+        data, lambda box: box | {"category_id": 10 - box["category_id"], "bbox": [*box["bbox"][:2], 5, 5]}
+    ),
+    "12 frames with other labels or conditions": lambda data: (data / "conditions.csv").unlink(),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_resuming_keeps_what_was_fitted_and_says_that_the_data_changed(monkeypatch, capsys, change):
+    data = make_coco(Path("data"))
+    command = train(data, *TINY_FAST, *options("INPUT.SCALE 0 SOLVER.CHECKPOINT_PERIOD 2 --resume"))
+    stopped_after(monkeypatch, 5, command)
+    fitted = Path("output/fast/config.yaml").read_text()
+    CHANGES[change](data)
+    assert main(command) == 0
+    assert f"The training data changed after step 4: {change}" in capsys.readouterr().err
+    assert change in Path("output/fast/results.json").read_text()
+    assert Path("output/fast/config.yaml").read_text() == fitted
+
+
+def test_resuming_refuses_other_classes_but_not_a_smaller_pass(monkeypatch, capsys):
+    command = train(data := make_coco(Path("data")), *TINY_FAST, *options("SOLVER.CHECKPOINT_PERIOD 2 --resume"))
+    stopped_after(monkeypatch, 5, command)
+    assert main([*command, "SOLVER.IMS_PER_PASS", "2"]) == 0
+    assert "changed" not in capsys.readouterr().err
+    for path in data.glob("annotations/*.json"):
+        write(path, path.read_text().replace("square", "x").replace('"bar"', '"square"').replace('"x"', '"bar"'))
+    assert main(command) == 2
+    assert "its classes are square, bar, but the dataset's are now bar, square" in capsys.readouterr().err
+
+
+def test_a_run_of_release_0_3_0_resumes_to_the_same_weights(coco, monkeypatch):
+    command = train(coco, *TINY_FAST, *options("INPUT.SCALE 0 SOLVER.CHECKPOINT_PERIOD 2 --resume"))
+    stopped_after(monkeypatch, 5, command)
+    last = torch.load("output/fast/model_last.pth")
+    del last["trained_on"], last["trainer"]["history"]
+    torch.save(last, "output/fast/model_last.pth")
+    Path("output/fast/.vantage-outputs.json").unlink()
+    assert main([*command, "SOLVER.BASE_LR", "0.5"]) == 2
+    assert main(command) == main([*command, "OUTPUT_DIR", "whole"]) == 0
+    assert same_weights("output/fast", "whole")
+
+
+def test_viewseg_labels_anew_when_it_resumes_with_other_frames(monkeypatch, capsys):
+    data = make_climbs(Path("climbs"))
+    command = train(data, *TINY_SEGMENTER, *options("SOLVER.CHECKPOINT_PERIOD 2 --resume"))
+    stopped_after(monkeypatch, 11, command, viewseg)
+    for kind in ("images", "masks"):
+        shutil.rmtree(data / kind / "train/train0")
+    make_climbs(Path("more"), train=6, poses=7)
+    shutil.copytree("more/images/train/train5", data / "images/train/a")
+    shutil.copytree("more/masks/train/train5", data / "masks/train/a", ignore=shutil.ignore_patterns("[1-9].png"))
+    assert viewseg(command) == 0
+    assert "7 frames added, 5 frames removed" in (log := capsys.readouterr().err) and "Skipped" not in log
+
+
+def test_a_damaged_training_image_is_named_and_skipped(capsys):
+    path = make_coco(Path("data")) / "train/train_3.png"
+    path.write_bytes(path.read_bytes()[:200])
+    assert main(train("data", *TINY_FAST)) == 0
+    assert f"Skipped {path.absolute()}" in capsys.readouterr().err

@@ -10,9 +10,11 @@ import pytest
 import torch
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.data.datasets import register_coco_instances
-from toys import TINY_FAST, make_coco, options, same_weights, write
+from toys import TINY_FAST, TINY_SEGMENTER, make_climbs, make_coco, options, same_weights, write
 
 from ndft.cli import main
+from vantage.cli import main as vantage
+from viewseg.cli import main as viewseg
 
 TRAIN_NET = Path(__file__).resolve().parents[1] / "train_net.py"
 
@@ -162,3 +164,37 @@ def test_boxes_in_shares_of_the_frame_are_refused(tmp_path, capsys):
     write(path, document | {"annotations": [box | {"bbox": [0.1, 0.1, 0.2, 0.2]} for box in document["annotations"]]})
     assert train(tmp_path / "data") == 2
     assert "not in shares" in capsys.readouterr().err
+
+
+def test_a_full_gpu_names_the_setting_that_helps(coco, monkeypatch, capsys):
+    def full(*arguments, **options):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+    monkeypatch.setattr("ndft.modeling.NDFTRCNN.forward", full)
+    assert train(coco) == 1
+    assert "SOLVER.IMS_PER_PASS 2" in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_an_export_runs_on_the_device_that_is_asked_for_or_is_refused(coco, monkeypatch, capsys):
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    command = [
+        "predict",
+        str(Path(__file__).parent / "checkpoints/format-1.onnx"),
+        str(coco / "val"),
+        "--output",
+        "out",
+    ]
+    assert main([*command, "--device", "cuda"]) == 2
+    assert "ONNX Runtime cannot run" in capsys.readouterr().err
+    assert main([*command, "--device", "cpu"]) == 0
+
+
+def test_one_climb_is_split_by_its_masks_and_the_score_says_so():
+    data = make_climbs(Path("site"), train=1, val=0, poses=7)
+    for pose in (1, 2, 4, 5):
+        (data / f"masks/train/train0/{pose}.png").unlink()
+    assert vantage(["split", "site", "--test", "0"]) == 0
+    assert Path("site/splits/val.txt").read_text() == "images/train/train0/6.png\n"
+    assert viewseg(["train", "--config-file", "fast", "--dataset", "site", *TINY_SEGMENTER]) == 0
+    assert "from groups that the model trained on" in read("output/viewseg-fast/results.json")["warnings"][0]

@@ -105,7 +105,7 @@ def test_merged_classes_and_given_edges_apply(coco, tmp_path, scored):
     swapped = write(
         tmp_path / "r.json", [entry | {"category_id": 10 - entry["category_id"]} for entry in perfect(coco)]
     )
-    assert scored(coco, swapped)["overall"]["AP"] == 0
+    assert scored(coco, swapped, "--result-ids", "dataset")["overall"]["AP"] == 0
     results = scored(coco, swapped, "--class", "thing=square,bar", "--nuisance", "altitude_m=60,200")
     assert [(s["images"], s["AP"]) for s in results["conditions"]["altitude_m"].values()] == [
         (4, 100),
@@ -117,7 +117,7 @@ def test_merged_classes_and_given_edges_apply(coco, tmp_path, scored):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"category_id": 0}, "detection 1: category_id is 0, but the dataset's ids are 3, 7"),
+        ({"category_id": 0}, "a category_id is 0, but the dataset's ids are 3, 7"),
         ({"bbox": [1, 2, 3]}, "detection 1: expected"),
         ({"score": float("nan")}, "detection 1: expected"),
         ({"image_id": 9999}, "names no image"),

@@ -48,7 +48,7 @@ def test_each_subset_equals_pycocotools_on_that_subset_alone(seed):
     records, detections = random_case(seed)
     results = score(records, detections, CLASSES, [WEATHER], PROTOCOLS["coco"]).results()
     subsets = [(results["overall"], range(len(records)))] + [
-        (scores, [i for i, record in enumerate(records) if record["conditions"].get("light") == light])
+        (scores, [i for i, record in enumerate(records) if record["conditions"].get("light", "unknown") == light])
         for light, scores in results["conditions"].get("weather", {}).items()
     ]
     for scores, frames in subsets:
@@ -177,6 +177,7 @@ def test_a_frame_is_scored_under_each_of_its_views_and_an_empty_subset_is_null()
         "front": (100, 1),
         "side": (50, 2),
         "bird": (None, 0),
+        "unknown": (0, 1),
     }
 
 

@@ -230,7 +230,7 @@ def test_predict_writes_masks_and_drawings_for_images_and_video(segmenter_run):
     assert (describe(Path("out/clip.mp4")).frames, describe(Path("out/clip.mp4")).fps) == (2, 5)
     assert Image.open("out/a.jpg").size == (96, 200)
     assert main(["predict", str(run), str(data / "images/val/val0"), "--output", "listed", "--no-draw"]) == 0
-    assert Path("listed/frames.csv").read_text().splitlines()[-1] == "4,4.png,5,,,-80,"
+    assert Path("listed/frames.csv").read_text().splitlines()[-1] == "4,4.png,5,,,-80,,4,,,"
 
 
 def test_tiles_give_nearly_the_whole_frames_mask(segmenter_run):

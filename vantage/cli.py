@@ -90,21 +90,22 @@ def _split(args: argparse.Namespace) -> None:
 
 
 def _telemetry_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help="SRT or CSV logs, photos, or videos")
+    parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help="logs, photos, videos, or folders of them")
     options.add_log_options(parser)
 
 
 def _telemetry(args: argparse.Namespace) -> int:
-    from vantage.data.conditions import STANDARD_COLUMNS, parse_stated
+    from vantage.conditions import CAMERA_COLUMNS, STANDARD_COLUMNS
+    from vantage.data.conditions import parse_stated
     from vantage.data.names import short_names
     from vantage.tables import write_rows
-    from vantage.telemetry import Heights, read_log
+    from vantage.telemetry import Heights, find_logs, read_log
 
-    stated = parse_stated(args.stated)
-    columns = list(dict.fromkeys([*STANDARD_COLUMNS, *stated]))
+    stated, files = parse_stated(args.stated), find_logs(args.files)
+    columns = list(dict.fromkeys([*STANDARD_COLUMNS, *stated, *CAMERA_COLUMNS]))
     write_rows(sys.stdout, [["file", "time_s", *columns]])
     failed = False
-    for path, name in zip(args.files, short_names(args.files), strict=True):
+    for path, name in zip(files, short_names(files), strict=True):
         try:
             log = read_log(path, Heights(args.takeoff_elevation, args.altitude_is_relative))
         except InputError as error:  # the other files are still read
@@ -215,7 +216,7 @@ COMMANDS = {
         "train, val and test lists that keep groups whole or hold out a condition", _split_arguments, _split
     ),
     "telemetry": Command(
-        "altitude, pitch and light from flight logs and photos, as CSV", _telemetry_arguments, _telemetry
+        "the camera and the light, from flight logs and photos, as CSV", _telemetry_arguments, _telemetry
     ),
     "extract": Command("cut a video into frames to label, with their conditions.csv", _extract_arguments, _extract),
     "label": Command("estimate missing conditions from a few labelled frames", _label_arguments, _label),

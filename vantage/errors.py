@@ -16,6 +16,10 @@ class MismatchError(Exception):
     """An export does not give the results of its model. Commands exit with status 1."""
 
 
+class OutOfMemoryError(Exception):
+    """The GPU is full. Commands exit with status 1."""
+
+
 def abridge(items: Iterable[object], limit: int = 5) -> str:
     """List the first few items and count the rest."""
     names = [str(item) for item in items]

@@ -1,10 +1,9 @@
-"""Reading and writing files so that a failure names its cause and destroys nothing."""
+"""Reading and writing files so that a failure names its cause."""
 
-import itertools
+import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,41 +13,28 @@ from vantage.errors import InputError
 from vantage.limits import JSON_BYTES, TEXT_BYTES, YAML_BYTES, require_modest, require_size
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Open a file that takes the place of `path` only once it is whole and on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.unlink(missing_ok=True)  # it could be a link to elsewhere
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        error.filename = error.filename or str(path)  # a failed write names no file
-        raise
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def refuse_links(folder: Path, patterns: Sequence[str]) -> None:
-    """A folder from someone else may hold links, through which we would write outside it."""
-    for top in (path for path in folder.glob("*") if any(map(path.match, patterns))):
-        if link := next((path for path in itertools.chain([top], top.rglob("*")) if path.is_symlink()), None):
-            raise InputError(f"{link} is a link, and Vantage does not write through one. Remove it.")
-
-
-def appending(path: Path) -> IO[str]:
-    """Open a new text file for results that are written as they come, so that an interrupted job keeps them."""
+def open_text(path: Path) -> IO[str]:
+    """A new text file, in a job's draft (see `vantage.outputs`)."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode())
+    with open_text(path) as file:
+        file.write(text)
+
+
+def digest(path: str | Path) -> str:
+    """Of the file's bytes."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def files_at(folder: Path, name: str) -> list[str]:
+    """That file, or the files in that subfolder, by their paths from `folder`. A link counts as a file."""
+    if (top := folder / name).is_symlink() or not top.is_dir():
+        return [name] if os.path.lexists(top) else []
+    return [(parent / one).relative_to(folder).as_posix() for parent, _, names in top.walk() for one in sorted(names)]
 
 
 def read_text(path: Path, limit: int = TEXT_BYTES) -> str:

@@ -19,8 +19,9 @@ from rich.table import Table
 from rich.text import Text
 
 import vantage
-from vantage.errors import DivergedError, InputError, MismatchError
+from vantage.errors import DivergedError, InputError, MismatchError, OutOfMemoryError
 from vantage.memory import keep_freed_memory
+from vantage.signals import Stopped, stopping_in_order
 
 logger = logging.getLogger(__name__)
 _stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -68,7 +69,8 @@ def run_command(command: Callable[[], int | None]) -> int:
     warnings.filterwarnings("ignore", message="pkg_resources is deprecated|torch.meshgrid|Image size .* exceeds limit")
     keep_freed_memory()
     try:
-        return command() or 0
+        with stopping_in_order():
+            return command() or 0
     except ModuleNotFoundError as error:
         if error.name != "detectron2":
             raise
@@ -80,15 +82,22 @@ def run_command(command: Callable[[], int | None]) -> int:
         return _fail(str(error), 2)
     except MemoryError:
         return _fail("out of memory", 1)
-    except (DivergedError, MismatchError) as error:
+    except (DivergedError, MismatchError, OutOfMemoryError) as error:
         return _fail(str(error), 1)
-    except KeyboardInterrupt:
-        return _fail("interrupted", 130)
+    except KeyboardInterrupt as error:
+        return _fail("interrupted", error.status if isinstance(error, Stopped) else 130)
 
 
 def _fail(message: str, status: int) -> int:
     print(f"error: {message}", file=sys.stderr)
     return status
+
+
+def name_fault(path: object, error: BaseException) -> str:
+    """Say that a file is skipped, and why. Returns its name."""
+    cause = str(error) or "out of memory"
+    logger.warning("Skipped %s", cause if str(path) in cause else f"{path}: {cause}")
+    return os.path.basename(str(path))
 
 
 def figure(value: float | None) -> str:
@@ -106,6 +115,12 @@ def print_table(title: str, header: Sequence[str], sections: Iterable[Sequence[S
             table.add_row(*map(Text, row))
         table.add_section()
     Console(width=None if sys.stdout.isatty() else 160).print(table)
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    """Those that qualify a result go with it, to stdout."""
+    for warning in warnings:
+        print(f"warning: {warning}")
 
 
 class Progress:

@@ -29,9 +29,10 @@ def pooled(runs: Runs) -> Scored:
     parts = []
     for fold, run in runs:
         dataset = open_dataset(run.parent / "data", yaml.safe_load(fold.classes))
-        labels = {id_: label for label, id_ in enumerate(dataset.category_ids)}
-        found, _, _ = CocoResults(detections_of(run), labels).locate(dataset.records("test"), dataset.root)
-        found = replace(found, frame=found.frame + len(records))
+        results = CocoResults(detections_of(run))
+        found, _, _ = results.locate(dataset.records("test"), dataset.root)
+        labels = np.array([dataset.lookup.by_id[id_] for id_, _ in results.classes.keys], np.int64)
+        found = replace(found, frame=found.frame + len(records), label=labels[found.label])
         parts.append(np.column_stack([found.frame, found.label, found.xywh, found.score]))
         records += dataset.records("test")
     return score(records, BoxTable.concatenate(parts), dataset.classes, [], coco())

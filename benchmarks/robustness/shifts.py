@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from vantage.conditions import Conditions
 from vantage.data.dataset import Record
 from vantage.data.folder import all_frames, open_dataset
-from vantage.data.nuisances import Conditions
-from vantage.data.split_lists import write_lists
+from vantage.data.split_lists import list_outputs, write_lists
 from vantage.synthetic.datasets import render_dataset
 from vantage.synthetic.plan import Plan
 
@@ -68,7 +68,8 @@ class Fold:
         else:
             train, test = dataset.records("train"), dataset.records("val" if self.screening else "test")
         train = [record for record in train if not self.shift or self.shift.is_seen(record["conditions"])]
-        write_lists(folder, dataset.root, {"train": train, "test": test}, "", len(frames))
+        with list_outputs(folder) as outputs:
+            write_lists(outputs, dataset.root, {"train": train, "test": test}, "", len(frames))
 
     def by_date(self, frames: list[Record], stride: int) -> tuple[list[Record], list[Record]]:
         """Dates are dealt to the folds in order. Neighbouring frames are nearly alike, so every n-th is scored."""

@@ -16,6 +16,7 @@ from ndft.export import export
 from ndft.predict import predict
 from ndft.project import NDFT, load_predictor
 from vantage.data.layouts.hit_uav import CLASSES
+from vantage.data.provenance import TrainedOn
 from vantage.engine.arguments import Job
 from vantage.engine.checkpoint import save_checkpoint
 from vantage.files import read_json
@@ -53,7 +54,7 @@ def fast_predictions(bench: Bench) -> Iterator[Row]:
 
 def stock_weights(bench: Bench) -> Iterator[Row]:
     trainer, path = stock.in_our_trainer(bench), bench.scratch / "r50.pth"
-    save_checkpoint(path, trainer.cfg, trainer.model.state_dict())
+    save_checkpoint(path, trainer.cfg, trainer.model.state_dict(), TrainedOn())
     ours, peer = _predicting(bench, path, _frames(bench, _FEW)), stock.StockTrainer(trainer).predictor()
     times = bench.medians({"ours": ours, "theirs": _stock_predicting(bench, peer)})
     image = read_image(_frames(bench, 1)[0])

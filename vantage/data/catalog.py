@@ -4,6 +4,7 @@ A name in DATASETS.TRAIN or DATASETS.TEST is one that the user registered, `FOLD
 benchmark's `<name>_<split>` under $DETECTRON2_DATASETS.
 """
 
+import logging
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -12,14 +13,17 @@ from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 
+from vantage.conditions import parse_many
 from vantage.data.annotations import Annotations
-from vantage.data.dataset import Dataset, Record, datasets_home, labelled_size, new_record
+from vantage.data.dataset import ClassLookup, Dataset, Record, datasets_home, labelled_size, new_record
 from vantage.data.folder import open_dataset
 from vantage.data.mask_codes import MaskCode
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance, define_nuisances
 from vantage.errors import InputError, abridge, suggest
 from vantage.media.images import verify_image
 from vantage.media.masks import UNLABELLED
+
+logger = logging.getLogger(__name__)
 
 _BENCHMARKS = {
     "uavdt": (
@@ -59,6 +63,8 @@ def register_datasets(cfg: CfgNode, names: Sequence[str]) -> None:
             nuisances=dataset.nuisances,
             protocol=dataset.protocol,
             layout=dataset.layout,
+            lookup=dataset.lookup,
+            merges=cfg.DATASETS.CLASSES,
             incomplete=partial(dataset.incomplete, split),
         )
 
@@ -72,8 +78,10 @@ def load_records(name: str) -> list[Record]:
     if metadata.get("layout"):
         return records
     code = MaskCode.numbered(metadata.get("stuff_classes", ()), [metadata.get("ignore_label", UNLABELLED)])
+    conditions = parse_many([record.get("conditions") or {} for record in records], f"The conditions of {name}")
     return [
-        {"mask_code": code} | _complete(record, index, len(class_names(name))) for index, record in enumerate(records)
+        {"mask_code": code} | _complete(record, index, len(class_names(name))) | {"conditions": conditions[index]}
+        for index, record in enumerate(records)
     ]
 
 
@@ -99,21 +107,30 @@ def category_ids(name: str) -> list[int]:
     return sorted(labels, key=labels.get) if labels else list(range(len(class_names(name))))
 
 
+def class_lookup(name: str) -> ClassLookup:
+    own = Dataset(Path(), "", class_names(name), category_ids(name), {})
+    return MetadataCatalog.get(name).get("lookup", own.lookup)
+
+
 def dataset_nuisances(cfg: CfgNode, name: str) -> list[Nuisance]:
     return define_nuisances(MetadataCatalog.get(name).get("nuisances", DEFAULT_NUISANCES), cfg.NUISANCES)
 
 
-def usable_records(name: str) -> list[Record]:
-    """The records, once each image's header has been read: fail now, not hours into a run."""
-    records, faults = load_records(name), []
+def usable_records(name: str, strictly: bool) -> list[Record]:
+    """The records whose image's header can be read. Strictly, all must be: fail now, not hours into a run."""
+    records, usable, faults = load_records(name), [], []
     for record in records:
         try:
             verify_image(record["file_name"], labelled_size(record), decode=False)
+            usable.append(record)
         except InputError as error:
             faults.append(error)
     if faults:
-        raise InputError(f"{len(faults)} of the {len(records)} images of {name} cannot be used. {abridge(faults, 2)}")
-    return records
+        text = f"{len(faults)} of the {len(records)} images of {name} cannot be used. {abridge(faults, 2)}"
+        if strictly or len(faults) > len(usable):
+            raise InputError(text)
+        logger.warning(text)
+    return usable
 
 
 def _locate(name: str) -> tuple[Path, str]:

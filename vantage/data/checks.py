@@ -14,10 +14,7 @@ from vantage.data.names import source_image
 from vantage.data.nuisances import UNKNOWN, Nuisance
 from vantage.errors import abridge
 
-_POSSIBLE = {
-    "altitude_m": (-500, 3000, "It is metres above take-off: is it in millimetres, or above sea level?"),
-    "pitch_deg": (-135, 90, "It is degrees, from 0 (level) to -90 (straight down)."),
-}
+_ALTITUDES_M = (-500, 3000)
 _RARE_BOXES, _RARE_SHARE = 30, 0.01
 _CONFOUNDED = 0.25  # Cramér's V
 _MIN_FRAMES = 20
@@ -60,17 +57,12 @@ def _boxes(records: Sequence[Record]) -> Iterator[str]:
 
 
 def _values(records: Sequence[Record]) -> Iterator[str]:
-    for column, (least, most, advice) in _POSSIBLE.items():
-        known = [
-            (r["conditions"][column], r["file_name"])
-            for r in records
-            if isinstance(r["conditions"].get(column), int | float)
-        ]
-        if impossible := [(value, file) for value, file in known if not least <= value <= most]:
-            value, file = impossible[0]
-            yield f"{column} is impossible in {len(impossible)} frames, such as {value:g} in {file}. {advice}"
-        elif column == "pitch_deg" and known and np.median([value for value, _ in known]) > 10:
-            yield f"pitch_deg is mostly positive, which is looking up. {advice}"
+    heights = ((record["conditions"].get("altitude_m", 0), record["file_name"]) for record in records)
+    if odd := [(value, file) for value, file in heights if not _ALTITUDES_M[0] <= value <= _ALTITUDES_M[1]]:
+        yield (
+            f"altitude_m is impossible in {len(odd)} frames, such as {odd[0][0]:g} in {odd[0][1]}. "
+            "It is metres above take-off: is it in millimetres, or above sea level?"
+        )
     if estimated := Counter(column for record in records for column in record.get(ESTIMATED, ())):
         yield f"some conditions are estimates: {abridge(f'{name} in {n} frames' for name, n in estimated.items())}."
 

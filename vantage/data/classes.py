@@ -15,14 +15,19 @@ logger = logging.getLogger(__name__)
 type ClassMap = Mapping[str, str | Sequence[str]]
 
 
+def members_of(merged: ClassMap, name: str) -> list[str]:
+    """A class that lists no members stands for itself."""
+    members = merged[name]
+    return [str(one) for one in (members if isinstance(members, list | tuple) else [members])] or [name]
+
+
 def merge_classes(dataset: Dataset, merged: ClassMap) -> Dataset:
     """Each new class takes its first member's id. Of the classes left out, boxes become background and pixels void."""
     old = {name.casefold(): index for index, name in enumerate(dataset.classes)}
     labels: dict[int, int] = {}
     ids = []
-    for label, (new_name, members) in enumerate(merged.items()):
-        names = [str(name) for name in (members if isinstance(members, list | tuple) else [members])] or [new_name]
-        for name in names:
+    for label, new_name in enumerate(merged):
+        for name in (names := members_of(merged, new_name)):
             if name.casefold() not in old:
                 advice = suggest(name, dataset.classes) or f" It has: {', '.join(dataset.classes)}."
                 raise InputError(f"{dataset.root} has no class '{name}'.{advice}")
@@ -42,7 +47,8 @@ def merge_classes(dataset: Dataset, merged: ClassMap) -> Dataset:
         dataset,
         classes=list(merged),
         category_ids=ids,
-        other_ids={id_: None if label is None else labels.get(label) for id_, label in dataset.labels_by_id.items()},
+        other_ids={id_: None if label is None else labels.get(label) for id_, label in dataset.lookup.by_id.items()},
+        merged_from={name: labels.get(label) for label, name in enumerate(dataset.classes)},
         splits={split: partial(relabelled, load) for split, load in dataset.splits.items()},
     )
 

@@ -1,28 +1,21 @@
 """conditions.csv: a `file` column (an image or a folder), optionally `group`, and one column a value."""
 
 import io
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from vantage.conditions import PITCH_UP, Conditions, column_key, is_alias, looks_up, read_columns, reading_of
 from vantage.data.dataset import Record
 from vantage.data.names import FrameIndex
-from vantage.data.nuisances import column_key
 from vantage.errors import InputError, abridge
-from vantage.files import write_text
-from vantage.tables import Table, describe, is_number, read_table, write_rows
+from vantage.tables import Table, read_table, write_rows
 
 FILE_NAME = "conditions.csv"
 ESTIMATED = "estimated"  # names the row's columns whose values `vantage label` estimated
-STANDARD_COLUMNS = ("altitude_m", "pitch_deg", "light")
 
 _FILE_COLUMNS = ("file", "file_name", "filename")
-_UNITS = {"altitude_m": ("m",), "pitch_deg": ("°", "deg")}
-_LIGHTS = {name: name for name in ("day", "night", "twilight", "fog")}
-_LIGHTS |= {"daylight": "day", "dusk": "twilight", "dawn": "twilight"}
-_MOSTLY = 0.9
 _IMAGE_DEPTH = 1 << 30
 
 
@@ -43,15 +36,25 @@ def read_conditions(path: Path) -> list[Row]:
     return _rows(_read_table(path))
 
 
-def parse_stated(pairs: Sequence[str]) -> dict[str, Any]:
+def names_any(path: Path, files: Sequence[str]) -> bool:
+    """Whether a row could be for one of those files."""
+    table, index = _read_table(path), FrameIndex(files, str(path.parent))
+    names = table.texts(next(column for column in _FILE_COLUMNS if column in table.columns))
+    return any(index.images(name) or index.folder(name) for name in names if name)
+
+
+def parse_stated(pairs: Sequence[str]) -> Conditions:
     """`COLUMN=VALUE` options, by the rules of the file's cells."""
-    stated = {}
+    cells: dict[str, str] = {}
     for pair in pairs:
         column, _, value = pair.partition("=")
         if (column := column_key(column)) in ("", ESTIMATED, *_FILE_COLUMNS) or not value.strip():
             raise InputError(f"--set takes a condition and its value, such as pitch_deg=-90, not '{pair}'.")
-        (stated[column],) = _values(Table(Path(f"--set {pair}"), [column], [[value]], [0], ",", ""), column)
-    return {column: value for column, value in stated.items() if value is not None}
+        if cells.setdefault(column, value) != value:
+            raise InputError(f"--set gives {column} twice.")
+    columns = _columns(Table(Path("--set"), list(cells), [list(cells.values())], [0], ",", ""), list(cells))
+    known = {column: value for column, (value,) in columns.items() if value is not None}
+    return Conditions({key: value for key, value in known.items() if not is_alias(key) or isinstance(value, str)})
 
 
 def _read_table(path: Path) -> Table:
@@ -64,7 +67,7 @@ def _rows(table: Table) -> list[Row]:
     if repeated := {column for column in named if named.count(column) > 1}:
         raise InputError(f"{table.path}: the header has {abridge(sorted(repeated))} more than once.")
     key = next(column for column in _FILE_COLUMNS if column in named)
-    columns = {column: _values(table, column) for column in named if column != key}
+    columns = _columns(table, [column for column in named if column != key])
     rows = []
     for index, file in enumerate(table.texts(key)):
         values = {column: cells[index] for column, cells in columns.items() if cells[index] is not None}
@@ -75,10 +78,13 @@ def _rows(table: Table) -> list[Row]:
     return rows
 
 
-def extend_conditions(
+def with_rows(
     path: Path, rows: Sequence[Row], columns: Sequence[str] = (), replaces_estimates_of: Sequence[str] = ()
-) -> None:
-    """Add rows, and those of `columns` and of the rows' own that the file lacks. Its other cells keep their text."""
+) -> str:
+    """The file's text with further rows, and any columns that it lacks. Its other cells keep their text."""
+    if looks_up([row.values["pitch_deg"] for row in rows if "pitch_deg" in row.values]):  # a log's sign is sure
+        renamed = ({PITCH_UP if key == "pitch_deg" else key: value for key, value in r.values.items()} for r in rows)
+        rows = [replace(row, values=values) for row, values in zip(rows, renamed, strict=True)]
     table = _read_table(path) if path.exists() else Table(path, ["file"], [], [], ",", "file")
     wanted = dict.fromkeys([*columns, *(column for row in rows for column in row.values)])
     added = [column for column in wanted if column not in table.columns]
@@ -92,7 +98,7 @@ def extend_conditions(
     text = io.StringIO()
     text.write(table.delimiter.join([table.above, *added]) + "\n")
     write_rows(text, [*kept, *([*map((row.values | {key: row.file}).get, header)] for row in rows)], table)
-    write_text(path, text.getvalue())
+    return text.getvalue()
 
 
 def _drop_estimates(header: list[str], cells: list[str], columns: Sequence[str]) -> bool:
@@ -122,6 +128,7 @@ def apply_conditions(path: Path, records: Sequence[Record]) -> list[str]:
         if not matches:
             unmatched.append(f"line {row.line} ('{row.file}')")
         estimated = row.values.get(ESTIMATED, "").split()
+        estimated += [reading.column for reading in map(reading_of, estimated) if reading]
         for depth, frames in matches:
             for column, value in row.values.items():
                 rank = column not in estimated, depth
@@ -147,21 +154,9 @@ def apply_conditions(path: Path, records: Sequence[Record]) -> list[str]:
     return [f"{path}: rows that match no image: {abridge(unmatched, 20)}."] if unmatched else []
 
 
-def _values(table: Table, column: str) -> Sequence[Any]:
-    if column in _UNITS:
-        return table.numbers(column, _UNITS[column])
-    texts = table.texts(column)
-    if column == "light":
-        for row, text in enumerate(texts):
-            if text and text.casefold() not in _LIGHTS:
-                table.refuse(row, f"{describe(column, text)} is not day, night, twilight or fog")
-        return [text and _LIGHTS[text.casefold()] for text in texts]
-    known = [text for text in texts if text]
-    if column == "group":  # Flight1 and flight1 are one flight
-        spellings = {text.casefold(): text for text in reversed(known)}
-        return [text and spellings[text.casefold()] for text in texts]
-    # A stray word among numbers is a slip, which `numbers` names. Codes such as 007 stay text.
-    is_numeric = sum(map(is_number, known)) >= _MOSTLY * len(known) and not any(
-        re.match(r"0\d", text) for text in known
-    )
-    return table.numbers(column) if is_numeric and column != ESTIMATED else texts
+def _columns(table: Table, keys: Sequence[str]) -> dict[str, list[Any]]:
+    columns = read_columns(table, [key for key in keys if key not in ("group", ESTIMATED)])
+    if "group" in keys:  # Flight1 and flight1 are one flight
+        spellings = {text.casefold(): text for text in reversed(table.texts("group")) if text}
+        columns["group"] = [text and spellings[text.casefold()] for text in table.texts("group")]
+    return columns | ({ESTIMATED: table.texts(ESTIMATED)} if ESTIMATED in keys else {})

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from vantage.conditions import Conditions
 from vantage.data.annotations import Annotations
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance, define_nuisances
 from vantage.errors import InputError
@@ -39,6 +40,24 @@ class Official:
 
 
 @dataclass(frozen=True)
+class ClassLookup:
+    """The label that a results file's class stands for, or None if it is not scored.
+
+    Attributes:
+        sources: the classes of the dataset's own files, in their order, before any were merged.
+    """
+
+    classes: Sequence[str]
+    by_id: Mapping[int, int | None]
+    sources: Mapping[str, int | None]
+
+    @property
+    def by_name(self) -> dict[str, int | None]:
+        named = (*self.sources.items(), *zip(self.classes, range(len(self.classes)), strict=True))
+        return {name.casefold(): label for name, label in named}
+
+
+@dataclass(frozen=True)
 class Dataset:
     """A dataset folder. Each split is read when it is asked for.
 
@@ -49,6 +68,7 @@ class Dataset:
         notes: warnings about files that the reader passed over. Reading a split can add more.
         has_masks: its labels are label maps, not boxes.
         track_splits: the splits as they are labelled for tracking, where those labels are other ones.
+        merged_from: once classes are merged, the label of each of the files' own.
     """
 
     root: Path
@@ -63,10 +83,12 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     has_masks: bool = False
     track_splits: dict[str, Callable[[], list[Record]]] | None = None
+    merged_from: Mapping[str, int | None] | None = None
 
     @property
-    def labels_by_id(self) -> dict[int, int | None]:
-        return {**self.other_ids, **{id_: label for label, id_ in enumerate(self.category_ids)}}
+    def lookup(self) -> ClassLookup:
+        by_id = {**self.other_ids, **{id_: label for label, id_ in enumerate(self.category_ids)}}
+        return ClassLookup(self.classes, by_id, self.merged_from or {name: i for i, name in enumerate(self.classes)})
 
     def fitted_nuisances(self, entries: Mapping[str, Any], split: str) -> list[Nuisance]:
         """Its nuisances and those of `entries`, as the config's NUISANCES, with classes from the training split.
@@ -123,7 +145,7 @@ def new_record(path: Path | str, image_id: int | str, group: str | None = None, 
         "image_id": image_id,
         "annotations": Annotations(),
         "ignore_regions": [],
-        "conditions": {column: value for column, value in conditions.items() if value is not None},
+        "conditions": Conditions({column: value for column, value in conditions.items() if value is not None}),
         "group": group,
     }
 

@@ -14,6 +14,7 @@ from typing import IO
 from vantage.data.dataset import datasets_home
 from vantage.data.folder import all_frames, open_dataset
 from vantage.errors import InputError
+from vantage.outputs import Outputs
 from vantage.terminal import track
 
 MAX_BYTES = 4_000_000_000
@@ -48,20 +49,18 @@ def download(name: str, output: Path | None = None, url: str | None = None) -> P
         raise InputError(f"Only {', '.join(SOURCES)} can be downloaded. datasets/README.md says how to get the others.")
     source, target = SOURCES[name], output or datasets_home() / name
     url = url or source.url
-    if target.exists() and any(target.iterdir()):
-        raise InputError(f"{target} is not empty. Remove it, or choose another --output.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".download-", dir=target.parent) as scratch:
-        unpacked = Path(scratch) / name
+    with Outputs(target, "download") as outputs:
+        outputs.claim_all(f"{target} is not empty. Remove it, or choose another --output.")
+        unpacked = outputs.draft
         try:
-            with tempfile.TemporaryFile(dir=scratch) as archive:
+            with tempfile.TemporaryFile(dir=unpacked) as archive:
                 _fetch(url, archive)
                 _unpack(archive, source.folder, unpacked)
         except (OSError, ValueError, http.client.HTTPException, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"Could not download {name} from {url}: {error}") from None
-        if not unpacked.is_dir() or not all(Path(r["file_name"]).is_file() for r in all_frames(open_dataset(unpacked))):
+        records = all_frames(open_dataset(unpacked)) if any(unpacked.iterdir()) else []
+        if not records or not all(Path(record["file_name"]).is_file() for record in records):
             raise InputError(f"The archive at {url} does not hold all of {name}.")
-        unpacked.replace(target)
     return target
 
 

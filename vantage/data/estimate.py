@@ -11,13 +11,15 @@ from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
+from vantage.conditions import column_key, is_alias
 from vantage.data import conditions
 from vantage.data.dataset import Record
 from vantage.data.descriptors import describe
 from vantage.data.folder import all_frames, open_dataset
-from vantage.data.nuisances import Nuisance, column_key
+from vantage.data.nuisances import Nuisance
 from vantage.data.split_lists import listed_name
 from vantage.errors import InputError, suggest
+from vantage.outputs import Outputs
 from vantage.terminal import print_table
 
 MIN_LABELLED = 10
@@ -69,7 +71,9 @@ def estimate_conditions(
             f"No frame has any condition. List at least {MIN_LABELLED}, better 50 or more, in "
             f"{conditions.find_file(dataset.root)}: a `file` column, and one such as light, altitude or view."
         )
-    if not (columns := [column for column in columns or present if not all(column in frame for frame in given)]):
+    named = {column for frame in given for column, value in frame.items() if isinstance(value, str)}
+    usual = [column for column in present if column in named or not is_alias(column)]
+    if not (columns := [column for column in columns or usual if not all(column in frame for frame in given)]):
         return []
 
     features = np.hstack([_standardise(block) for block in describe(records, len(dataset.classes), backbone)])
@@ -82,7 +86,9 @@ def estimate_conditions(
     ]
     if rows:
         renewed = [estimate.column for estimate in estimates if estimate.written]
-        conditions.extend_conditions(conditions.find_file(dataset.root), rows, replaces_estimates_of=renewed)
+        table = conditions.find_file(dataset.root)
+        with Outputs(dataset.root, "label") as outputs:
+            outputs.amend(table.name, lambda: conditions.with_rows(table, rows, replaces_estimates_of=renewed))
     return estimates
 
 

@@ -3,6 +3,7 @@
 import glob
 import logging
 import math
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,12 +11,13 @@ from typing import Any
 
 from PIL import Image
 
+from vantage.conditions import STANDARD_COLUMNS
 from vantage.data import conditions
+from vantage.data.resolving import Resolver, Stated
 from vantage.errors import InputError
-from vantage.files import replacing
 from vantage.media import video as videos
-from vantage.telemetry import Heights, read_log
-from vantage.telemetry.timeline import Timeline
+from vantage.outputs import Outputs
+from vantage.telemetry import Heights
 from vantage.terminal import track
 
 logger = logging.getLogger(__name__)
@@ -43,32 +45,31 @@ def extract_frames(
     if not (every_s == 0 or every_s >= 0.001):
         raise InputError(f"--every is {every_s:g}, but must be a number of seconds, or 0 for every frame.")
     name = re.sub(r"[^\w.-]+", "_", name or video.stem).strip(".-") or "clip"
-    table, folder = conditions.find_file(output), output / "images"
-    earlier = conditions.read_conditions(table) if table.exists() else []
-    pattern = f"{glob.escape(name)}_{'[0-9]' * 6}*.jpg"
-    if any(folder.glob(pattern, case_sensitive=False)) or any(Path(row.file).match(pattern) for row in earlier):
-        raise InputError(f"{output} already has a clip named {name}. If this is another one, give it a --name.")
-
-    duration = videos.describe(video).duration_s
-    flight = read_log(log or video, heights)
-    for warning in flight.warnings:
-        logger.warning("%s: %s.", flight.path, warning)
-    timeline = Timeline(flight, duration, offset_s)
-    rows: list[conditions.Row] = []
+    table, pattern = conditions.find_file(output), f"{glob.escape(name)}_{'[0-9]' * 6}*.jpg"
+    video = Path(os.path.abspath(video))
+    conditions_at = Resolver([video], Stated(stated or {}, heights or Heights(), log, offset_s)).of_video(video)
+    duration, damage = videos.describe(video).duration_s, None
     expected = math.ceil(duration / every_s) if duration and every_s else 0
-    try:
-        for number, time, image in track(videos.sample_frames(video, every_s), "frame", expected):
-            file = f"images/{name}_{number:06}.jpg"
-            with replacing(output / file) as target:
-                Image.fromarray(image).save(target, "JPEG", quality=95)
-            rows.append(conditions.Row(file, {"group": name, **timeline.at(time).conditions(), **(stated or {})}))
-    finally:  # the frames before a damaged one keep their rows
-        if rows:
-            conditions.extend_conditions(table, rows, ("group", *conditions.STANDARD_COLUMNS))
-    if not rows:
-        raise InputError(f"{video} has no frames.")
-    for column in conditions.STANDARD_COLUMNS:
+    rows: list[conditions.Row] = []
+    with Outputs(output, f"extract {name}", outdated=["images/*"]) as outputs:
+        earlier = conditions.read_conditions(table) if table.exists() else []
+        has_frames = any((output / "images").glob(pattern, case_sensitive=False)) and not outputs.was_cut_off
+        if has_frames or any(Path(row.file).match(pattern) for row in earlier):
+            raise InputError(f"{output} already has a clip named {name}. If this is another one, give it a --name.")
+        (outputs.draft / "images").mkdir()
+        try:
+            for number, time, image in track(videos.sample_frames(video, every_s), "frame", expected):
+                Image.fromarray(image).save(outputs.draft / (file := f"images/{name}_{number:06}.jpg"), quality=95)
+                rows.append(conditions.Row(file, {"group": name, **conditions_at(time)}))
+        except InputError as error:  # the frames that could be read are kept
+            damage = error
+        if not rows:
+            raise damage or InputError(f"{video} has no frames.")
+        outputs.amend(table.name, lambda: conditions.with_rows(table, rows, ("group", *STANDARD_COLUMNS)))
+    for column in STANDARD_COLUMNS:
         if unknown := sum(column not in row.values for row in rows):
-            advice = f"--set {column}=VALUE states it" if flight.samples else "no log was found; name one with --log"
+            advice = f"name a log that has it with --log, or state it with --set {column}=VALUE"
             logger.warning("%s is unknown for %d of %d frames: %s.", column, unknown, len(rows), advice)
+    if damage:
+        raise InputError(f"{damage} The {len(rows)} frames that could be read are in {output / 'images'}.")
     return rows

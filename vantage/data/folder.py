@@ -1,8 +1,7 @@
 """Open a dataset folder: its layout, plus what its photos and its user add to it."""
 
-import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -12,11 +11,10 @@ from vantage.data.classes import ClassMap, merge_classes
 from vantage.data.dataset import Dataset, Record
 from vantage.data.groups import fill_from_folders, group_names
 from vantage.data.layouts import read_layout
+from vantage.data.resolving import add_own_conditions
 from vantage.data.split_lists import SplitLists, find_lists, listed_name
 from vantage.errors import InputError
-from vantage.media.images import UnreadableImageError
 from vantage.telemetry import Heights
-from vantage.telemetry.photos import read_photo
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +23,7 @@ type _Splits = dict[str, list[Record]]
 
 def open_dataset(
     root: str | Path,
-    classes: ClassMap | None = None,
+    classes: ClassMap | Callable[[Sequence[str]], ClassMap] | None = None,
     group_by: str = "",
     *,
     use_lists: bool = True,
@@ -35,7 +33,8 @@ def open_dataset(
     """Recognise a folder's layout. Each split is read once, when it is first asked for.
 
     Args:
-        classes: new class names, each with the dataset's classes that it stands for.
+        classes: new class names, each with the dataset's classes that it stands for; or a function that gives
+            them, from the dataset's classes.
         group_by: see `group_names`.
         use_lists: take the splits that `vantage split` wrote there, if it did.
     """
@@ -45,8 +44,8 @@ def open_dataset(
     if for_tracking and dataset.track_splits:
         dataset = replace(dataset, splits=dataset.track_splits)
     group_by = group_by or (lists.group_by if lists else "")
-    if classes:
-        dataset = merge_classes(dataset, classes)
+    if merged := classes(dataset.classes) if callable(classes) else classes:
+        dataset = merge_classes(dataset, merged)
     loaders = {split: cache(partial(_read_split, dataset, split, warn)) for split in dataset.splits}
     table = conditions.find_file(dataset.root)
     lists = lists if use_lists else None
@@ -83,10 +82,7 @@ def _read_split(dataset: Dataset, split: str, warn: Callable[[str], None]) -> li
         warn(dataset.notes.pop(0))
     if dataset.official is None:  # a benchmark's frames have no tags, and it has groups of its own
         for record in records:
-            with contextlib.suppress(UnreadableImageError):  # scoring needs no images; the checks name those that fail
-                log, date = read_photo(Path(record["file_name"]), Heights())
-                record["conditions"] |= log.samples[0].conditions()
-                record["group"] = record["group"] or date
+            add_own_conditions(record, Heights())
         fill_from_folders(records)
     return records
 
@@ -98,4 +94,4 @@ def _resplit(records: list[Record], lists: SplitLists, warn: Callable[[str], Non
     if len({record["image_id"] for record in frames.values()}) < len(frames):  # each COCO file counts from 1
         for name, record in frames.items():
             record["image_id"] = name
-    return {split: lists.select(split, frames) for split in lists.paths}
+    return {split: lists.select(split, frames, warn) for split in lists.paths}

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from vantage.conditions import column_key
 from vantage.data.dataset import Record
 from vantage.data.names import original_stem, source_image
-from vantage.data.nuisances import column_key
 from vantage.errors import InputError
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 import urllib.parse
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -26,14 +26,27 @@ def short_names(paths: Sequence[str | Path]) -> list[str]:
     return [path[len(shared) :].lstrip(os.sep).replace(os.sep, "/") for path in whole]
 
 
+def distinct_stems(names: Sequence[str]) -> list[str]:
+    """Each name without its suffix, unless another would then be the same."""
+    return distinct([os.path.splitext(name)[0] for name in names], names)
+
+
+def distinct(wanted: Sequence[str], fallbacks: Sequence[str]) -> list[str]:
+    """Letter case does not count, because it does not on every disk."""
+    counts, taken, names = Counter(name.casefold() for name in wanted), set(), []
+    for name, fallback in zip(wanted, fallbacks, strict=True):
+        name = base = name if counts[name.casefold()] == 1 else fallback
+        number = 1
+        while name.casefold() in taken:
+            name = f"{base}-{(number := number + 1)}"
+        taken.add(name.casefold())
+        names.append(name)
+    return names
+
+
 def short_dataset_name(name: str) -> str:
     """A `FOLDER:SPLIT` without the folders above it."""
     return Path(name).name.replace(":", "-")
-
-
-def natural(name: str) -> list[str | int]:
-    """A key that sorts frame 9 before frame 10."""
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]
 
 
 def source_image(path: str) -> str:

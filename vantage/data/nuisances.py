@@ -3,13 +3,13 @@
 import bisect
 import itertools
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
+from vantage.conditions import column_key
 from vantage.errors import InputError, suggest
 
 UNKNOWN = -1
@@ -17,7 +17,7 @@ MAX_CLASSES = 100
 _BINS = 3
 _ZOOM_TOLERANCE = 1.1
 
-type Conditions = Mapping[str, Any]
+type _Frame = Mapping[str, Any]  # its conditions
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Nuisance:
     edges: tuple[float, ...] = ()
     values: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
-    def members(self, conditions: Conditions) -> list[int]:
+    def members(self, conditions: _Frame) -> list[int]:
         """The classes that a frame is scored under: usually one, but none if unknown, or several."""
         value = conditions.get(self.column)
         if value is None or value != value:
@@ -53,7 +53,7 @@ class Nuisance:
             if any(_spell(raw).casefold() in held for raw in self.values.get(name, (name,)))
         ]
 
-    def label(self, conditions: Conditions, zoom: float = 1.0) -> int:
+    def label(self, conditions: _Frame, zoom: float = 1.0) -> int:
         """The class that a head should predict for a frame magnified by `zoom`, or UNKNOWN.
 
         A magnified frame looks lower. A height in metres moves with it; a named altitude cannot be
@@ -68,7 +68,7 @@ class Nuisance:
         members = self.members(conditions)
         return members[0] if len(members) == 1 else UNKNOWN
 
-    def fit(self, frames: Iterable[Conditions]) -> Self:
+    def fit(self, frames: Iterable[_Frame]) -> Self:
         """Choose classes from the data, unless they are given: each name, or up to three equal bins."""
         frames = list(frames)
         # Frames labelled by eye have a column `altitude` with names, in place of `altitude_m`.
@@ -90,7 +90,7 @@ class Nuisance:
             )
         return replace(self, classes=tuple(sorted(names.values())))
 
-    def including(self, frames: Iterable[Conditions]) -> Self:
+    def including(self, frames: Iterable[_Frame]) -> Self:
         """With a class for each name that these frames have and the training split had not, so that it is scored."""
         if self.edges or self.values:
             return self
@@ -98,7 +98,7 @@ class Nuisance:
         names = {name.casefold(): name for frame in strangers for name in value_names(frame[self.column])}
         return replace(self, classes=(*self.classes, *sorted(names.values())[:MAX_CLASSES]))
 
-    def lack(self, frames: Iterable[Conditions]) -> str | None:
+    def lack(self, frames: Iterable[_Frame]) -> str | None:
         """Why a head could learn nothing from these frames, if it could not."""
         present = {self.label(frame) for frame in frames} - {UNKNOWN}
         if not present:
@@ -130,11 +130,6 @@ class Nuisance:
 
 WEATHER = Nuisance("weather", "light", ("day", "night"))
 DEFAULT_NUISANCES = (Nuisance("altitude", "altitude_m"), Nuisance("view", "pitch_deg"), WEATHER)
-
-
-def column_key(name: str) -> str:
-    """A column's name as a key of `record["conditions"]`: `Altitude (m)` is `altitude_m`."""
-    return re.sub(r"\W+", "_", name.casefold()).strip("_")
 
 
 def define_nuisances(defaults: Iterable[Nuisance], entries: Mapping[str, Any]) -> list[Nuisance]:

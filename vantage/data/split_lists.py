@@ -1,15 +1,16 @@
 """The `splits` folder that `vantage split` writes: one list of images a split, in place of the layout's own."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
 from vantage.data.dataset import Record
-from vantage.errors import InputError
-from vantage.files import read_text, read_yaml, refuse_links, write_text
+from vantage.errors import InputError, abridge
+from vantage.files import read_text, read_yaml, write_text
+from vantage.outputs import Outputs, refuse_link
 
 FOLDER = "splits"
 _SOURCE = "source.yaml"
@@ -34,15 +35,17 @@ class SplitLists:
     def paths(self) -> dict[str, Path]:
         return {split: path for split in _SPLITS if (path := self.folder / f"{split}.txt").is_file()}
 
-    def select(self, split: str, frames: Mapping[str, Record]) -> list[Record]:
-        """The split's records, from all of them by `listed_name`."""
-        path, records = self.paths[split], []
-        for number, line in enumerate(read_text(path).splitlines(), 1):
-            if name := line.strip().replace("\\", "/"):
-                if name not in frames:
-                    raise InputError(f"{path}, line {number}: {self.dataset} has no annotated image '{name}'.")
-                records.append(frames[name])
-        return records
+    def select(self, split: str, frames: Mapping[str, Record], warn: Callable[[str], None]) -> list[Record]:
+        """The split's records, from all of them by `listed_name`. Frames may have been removed since it was written."""
+        path = self.paths[split]
+        lines = enumerate(read_text(path).splitlines(), 1)
+        names = [(number, name) for number, line in lines if (name := line.strip().replace("\\", "/"))]
+        if gone := [f"line {number} ('{name}')" for number, name in names if name not in frames]:
+            text = f"{path}: {self.dataset} has no annotated image for {abridge(gone, 3)}."
+            if len(gone) == len(names):
+                raise InputError(text)
+            warn(text)
+        return [frames[name] for _, name in names if name in frames]
 
 
 def listed_name(record: Record, dataset: Path) -> str:
@@ -59,17 +62,16 @@ def find_lists(root: Path) -> SplitLists | None:
     )
 
 
-def write_lists(root: Path, dataset: Path, splits: Mapping[str, Sequence[Record]], group_by: str, images: int) -> None:
-    folder = root / FOLDER
-    refuse_links(root, [FOLDER])
-    for split in _SPLITS:
-        if splits.get(split):
-            write_text(
-                folder / f"{split}.txt", "".join(f"{listed_name(record, dataset)}\n" for record in splits[split])
-            )
-        else:
-            (folder / f"{split}.txt").unlink(missing_ok=True)
-    write_text(
-        folder / _SOURCE,
-        yaml.safe_dump({"dataset": os.path.relpath(dataset, root.resolve()), "group_by": group_by, "images": images}),
-    )
+def list_outputs(root: Path) -> Outputs:
+    folder = refuse_link(root / FOLDER)
+    names = [_SOURCE, *(f"{split}.txt" for split in _SPLITS)]
+    return Outputs(folder, "split", names, outdated=["*.txt"], recognise=lambda path: (folder / _SOURCE).is_file())
+
+
+def write_lists(
+    outputs: Outputs, dataset: Path, splits: Mapping[str, Sequence[Record]], group_by: str, images: int
+) -> None:
+    for split, records in splits.items():
+        write_text(outputs.draft / f"{split}.txt", "".join(f"{listed_name(record, dataset)}\n" for record in records))
+    source = {"dataset": os.path.relpath(dataset, outputs.folder.parent.resolve()), "group_by": group_by}
+    write_text(outputs.draft / _SOURCE, yaml.safe_dump(source | {"images": images}))

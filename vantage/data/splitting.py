@@ -1,5 +1,6 @@
 """Train, val and test splits that never cut through a group."""
 
+import logging
 import operator
 import re
 from collections.abc import Callable, Sequence
@@ -11,12 +12,17 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from vantage.conditions import column_key
 from vantage.data.dataset import MASK, Dataset, Record
 from vantage.data.folder import all_frames, open_dataset
 from vantage.data.groups import group_names
-from vantage.data.nuisances import column_key, value_names
-from vantage.data.split_lists import FOLDER, write_lists
+from vantage.data.mask_checks import sequence_of
+from vantage.data.nuisances import value_names
+from vantage.data.sequences import sequences
+from vantage.data.split_lists import FOLDER, list_outputs, write_lists
 from vantage.errors import InputError, abridge, suggest
+
+logger = logging.getLogger(__name__)
 
 SPLITS = ("train", "val", "test")
 _OPERATORS = {
@@ -54,12 +60,49 @@ def split_dataset(
     """
     if not (val >= 0 and test >= 0 and val + test < 1):
         raise InputError("--val and --test are shares of the frames, and must add up to less than 1.")
-    if any((output / FOLDER).glob("*")) and not overwrite:
-        raise InputError(f"{output / FOLDER} exists. Add --overwrite to replace it, or choose another --output.")
     dataset = open_dataset(root, group_by=group_by, use_lists=False)
     if output.resolve() != dataset.root and any(path.name != FOLDER for path in output.glob("[!.]*")):
         raise InputError(f"{output} holds other files. Give --output a new folder.")
-    records = all_frames(dataset)
+    with list_outputs(output) as outputs:
+        if not overwrite:
+            outputs.claim_all(f"{output / FOLDER} exists. Add --overwrite to replace it, or choose another --output.")
+        records = all_frames(dataset)
+        keeps_climbs = dataset.has_masks and (by == "group" or all(record["group"] for record in records))
+        if keeps_climbs and not train_if and _lacks_climbs(records, 1 + bool(val) + bool(test)):
+            splits = _within_climbs(records, val, test)
+        else:
+            splits = _by_groups(dataset, records, by, val, test, train_if, seed)
+            # Frames that had no group keep the one that they were split by.
+            group_by = group_by or ("" if all(record["group"] for record in records) else by)
+        write_lists(outputs, dataset.root, splits, group_by, len(records))
+    return splits, len(records) - sum(map(len, splits.values()))
+
+
+def _lacks_climbs(records: Sequence[Record], splits: int) -> bool:
+    return len({sequence_of(record) for record in records if MASK in record}) < splits
+
+
+def _within_climbs(records: Sequence[Record], val: float, test: float) -> dict[str, list[Record]]:
+    """Hold out masks from along the climbs. Each climb's first stays, since the other frames' labels come from it."""
+    climbs = ([record for record in frames if MASK in record] for frames in sequences(records))
+    spare = [record for masked in climbs for record in masked[1:]]
+    counts = {split: max(1, round(share * len(spare))) for split, share in (("val", val), ("test", test)) if share}
+    if (total := sum(counts.values())) > len(spare):
+        raise InputError(
+            f"Too few frames have masks to fill {' and '.join(counts)}, besides the first of each climb. "
+            "Label more, or ask for fewer splits (--test 0)."
+        )
+    logger.warning(
+        "There are too few climbs to keep each whole, so the scores will be for scenes that the model knows."
+    )
+    turns = sorted(((turn + 0.5) / count, split) for split, count in counts.items() for turn in range(count))
+    held = {id(spare[(2 * place + 1) * len(spare) // (2 * total)]): split for place, (_, split) in enumerate(turns)}
+    return {split: [one for one in records if held.get(id(one), "train") == split] for split in ("train", *counts)}
+
+
+def _by_groups(
+    dataset: Dataset, records: Sequence[Record], by: str, val: float, test: float, train_if: Sequence[str], seed: int
+) -> dict[str, list[Record]]:
     units = _units(records, by, dataset)
     rules = [_parse_rule(rule, records) for rule in train_if]
     verdicts = [[rule(record["conditions"]) for rule in rules] for record in records]
@@ -84,7 +127,7 @@ def split_dataset(
     sides = _assign(offers, shares, np.random.default_rng(abs(seed)))[units]
 
     splits = {
-        split: [records[frame] for frame in np.flatnonzero((sides == side) & eligible[side])]
+        split: [records[frame] for frame in np.flatnonzero((sides == side) & eligible[side]).tolist()]
         for side, split in enumerate(SPLITS)
         if shares[side]
     }
@@ -93,15 +136,7 @@ def split_dataset(
             f"{units.max() + 1} whole groups cannot fill {' and '.join(empty)}. "
             "Ask for fewer splits (--val 0 or --test 0), or define smaller groups with --group-by."
         )
-    # Frames that had no group keep the one that they were split by.
-    write_lists(
-        output,
-        dataset.root,
-        splits,
-        group_by or ("" if all(record["group"] for record in records) else by),
-        len(records),
-    )
-    return splits, len(records) - sum(map(len, splits.values()))
+    return splits
 
 
 def _units(records: Sequence[Record], by: str, dataset: Dataset) -> NDArray[np.int64]:

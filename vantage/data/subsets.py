@@ -1,6 +1,6 @@
 """A split's frames under each condition, with their scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,17 +30,27 @@ class Subset:
 def by_condition(
     records: Sequence[Record], nuisances: Sequence[Nuisance], score: Callable[[Members], dict[str, Any]]
 ) -> list[Subset]:
-    """Each condition, and last the whole split. A nuisance that no frame has is left out."""
+    """Each condition, and last the whole split. Each frame is in a row of each nuisance that any has."""
     frames, subsets = [record["conditions"] for record in records], []
     for nuisance in nuisances:
         nuisance = nuisance.fit(frames).including(frames)
         members = np.zeros((len(nuisance.classes), len(records)), np.int64)
         for index, frame in enumerate(frames):
             members[nuisance.members(frame), index] = 1
-        for name, chosen in zip(nuisance.classes, members, strict=True) if members.any() else ():
-            subsets.append(Subset(nuisance.name, name, chosen, score(chosen)))
+        rows = dict(zip(nuisance.classes, members, strict=True))
+        for index in np.flatnonzero(~members.any(axis=0)).tolist() if members.any() else ():
+            rows.setdefault(_other_row(nuisance, frames[index]), np.zeros(len(records), np.int64))[index] = 1
+        if members.any():
+            subsets += [Subset(nuisance.name, name, chosen, score(chosen)) for name, chosen in rows.items()]
     everything = np.ones(len(records), np.int64)
     return [*subsets, Subset("", "overall", everything, score(everything))]
+
+
+def _other_row(nuisance: Nuisance, frame: Mapping[str, Any]) -> str:
+    """For a frame in none of the classes. One that was labelled by eye has a name where the others have a number."""
+    if nuisance.column in frame:
+        return "other"
+    return name.casefold() if isinstance(name := frame.get(nuisance.name), str) else "unknown"
 
 
 def nest(subsets: Sequence[Subset]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Training batches that depend only on the seed, the step and the rank, so that a resume is exact."""
 
 import gc
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
@@ -11,6 +12,11 @@ from torch.utils.data import DataLoader, Dataset
 
 from vantage.engine.phases import Phase, derive_seed, step_at
 from vantage.errors import InputError
+from vantage.media.images import UnreadableImageError
+
+logger = logging.getLogger(__name__)
+
+_TRIES = 20
 
 type Example = dict[str, Any]
 
@@ -30,6 +36,7 @@ class Batches:
         self._examples, self._phases, self._size, self._seed = examples, phases, size, seed
         self._slots = range(comm.get_rank(), size, comm.get_world_size())
         self._epoch: tuple[tuple[int, int], NDArray[np.intp]] | None = None
+        self._named: set[str] = set()
 
     def __call__(self, iteration: int) -> list[Example]:
         step = step_at(self._phases, iteration)
@@ -37,8 +44,19 @@ class Batches:
         for slot in self._slots:
             epoch, place = divmod(step.in_stream * self._size + slot, len(self._examples.weights))
             np.random.seed(derive_seed(self._seed, step.stream, epoch, place))
-            batch.append(self._examples[int(self._order(step.stream, epoch)[place])])
+            batch.append(self._first_readable(self._order(step.stream, epoch), place))
         return batch
+
+    def _first_readable(self, order: NDArray[np.intp], place: int) -> Example:
+        """An image whose header is sound may still be damaged, or go missing. The next in the order stands in."""
+        for turn in range(_TRIES):
+            try:
+                return self._examples[int(order[(place + turn) % len(order)])]
+            except UnreadableImageError as error:
+                if (fault := str(error)) not in self._named:
+                    logger.warning("Skipped %s", fault)
+                    self._named.add(fault)
+        raise InputError(f"{_TRIES} training frames in a row cannot be read, such as {fault}")
 
     def _order(self, stream: int, epoch: int) -> NDArray[np.intp]:
         """Systematic resampling: each example is drawn its expected number of times, give or take one."""

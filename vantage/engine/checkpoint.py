@@ -5,7 +5,7 @@ import pickle
 import pickletools
 import zipfile
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,10 @@ from detectron2.config import CfgNode
 from detectron2.utils.file_io import PathManager
 from torch import Tensor
 
+from vantage.data.provenance import TrainedOn
 from vantage.engine.config import plain
 from vantage.engine.onnx_model import SUFFIX, OnnxModel
 from vantage.errors import InputError
-from vantage.files import replacing
 from vantage.limits import MODEL_BYTES, require_modest, require_size
 
 FORMAT_VERSION = 1
@@ -47,6 +47,7 @@ class Checkpoint:
     from_caffe2: bool = False
     exported: OnnxModel | None = None
     best: dict[str, Any] | None = None
+    trained_on: TrainedOn = field(default_factory=TrainedOn)
 
     def __post_init__(self) -> None:
         if not all(isinstance(part, dict | None) for part in (self.config, self.trainer, self.best)):
@@ -54,19 +55,20 @@ class Checkpoint:
         require_modest(self.config, self.source)
 
 
-def save_checkpoint(
-    path: Path,
-    cfg: CfgNode,
-    weights: dict[str, Tensor],
-    trainer: dict[str, Any] | None = None,
-    best: dict[str, Any] | None = None,
-) -> None:
-    """The weights go under "model", where Detectron2's own checkpointer looks for them."""
+def save_checkpoint(path: Path, cfg: CfgNode, weights: dict[str, Tensor], trained_on: TrainedOn, **extras: Any) -> None:
+    """The weights go under "model", where Detectron2's own checkpointer looks for them.
+
+    Args:
+        extras: `trainer` or `best`, as in `Checkpoint`.
+    """
     content = {"format_version": FORMAT_VERSION, "config": plain(cfg), "model": weights}
-    extras = {key: value for key, value in (("trainer", trainer), ("best", best)) if value}
-    torch.save(content | extras, held := io.BytesIO())  # its own writer reports a full disk as a failed assertion
-    with replacing(path) as file:
-        file.write(held.getbuffer())
+    content |= {"trained_on": trained_on.to_json(), **extras}
+    torch.save(content, held := io.BytesIO())  # its own writer reports a full disk as a failed assertion
+    try:
+        path.write_bytes(held.getbuffer())
+    except OSError as error:
+        error.filename = str(path)
+        raise
 
 
 def read_checkpoint(source: str | Path) -> Checkpoint:
@@ -80,7 +82,10 @@ def read_checkpoint(source: str | Path) -> Checkpoint:
         raise InputError(f"There is no model at {path}.")
     require_size(path, MODEL_BYTES)
     if path.suffix.lower() == SUFFIX:
-        return Checkpoint(str(path), {}, (model := OnnxModel(path)).config, exported=model)
+        model = OnnxModel(path)
+        return Checkpoint(
+            str(path), {}, model.config, exported=model, trained_on=TrainedOn.from_json(model.trained_on, path)
+        )
     try:
         content = _load(path)
         is_caffe2 = path.suffix == ".pkl" and content.get("__author__", "Caffe2") == "Caffe2"
@@ -101,9 +106,8 @@ def read_checkpoint(source: str | Path) -> Checkpoint:
     if is_newer:
         raise InputError(f"{path} has format version {content['format_version']}. Upgrade Vantage to open it.")
     if "format_version" in content:
-        return Checkpoint(
-            str(path), weights, content.get("config", ()), content.get("trainer"), best=content.get("best")
-        )
+        extras = {"best": content.get("best"), "trained_on": TrainedOn.from_json(content.get("trained_on"), path)}
+        return Checkpoint(str(path), weights, content.get("config", ()), content.get("trainer"), **extras)
     needs_matching = is_caffe2 or bool(content.get("matching_heuristics"))
     return Checkpoint(str(path), weights, needs_matching=needs_matching, from_caffe2=is_caffe2)
 

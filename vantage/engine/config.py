@@ -85,10 +85,25 @@ def merge_options(cfg: CfgNode, options: Sequence[str]) -> None:
     if len(options) % 2:
         raise InputError(f"Config options come in KEY VALUE pairs, but found: {' '.join(options)}")
     for key, text in zip(options[::2], options[1::2], strict=True):
-        value: Any = text
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        merge(cfg, value, "command line")
+        merge(cfg, nested(key, text), "command line")
+
+
+def nested(key: str, value: Any) -> dict[str, Any]:
+    """`A.B` and 1 as {"A": {"B": 1}}."""
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return dict(value)
+
+
+def replace_values(cfg: CfgNode, values: Mapping[str, Any], source: str) -> None:
+    """As `merge`, but the nodes of free keys lose those that `values` lacks."""
+
+    def clear(node: CfgNode) -> None:
+        for child in (child for child in node.values() if isinstance(child, CfgNode)):
+            child.clear() if child.is_new_allowed() else clear(child)
+
+    clear(cfg)
+    merge(cfg, values, source)
 
 
 def merge(node: CfgNode, values: Mapping[Any, Any], source: str, prefix: str = "") -> None:

@@ -11,8 +11,8 @@ from vantage.data.conditions import FILE_NAME
 from vantage.engine.arguments import Job
 from vantage.engine.distributed import in_processes
 from vantage.engine.run import Project
+from vantage.engine.scorer import Scorer
 from vantage.errors import InputError
-from vantage.reports.run import write_report
 from vantage.synthetic.datasets import render_dataset
 from vantage.synthetic.plan import Plan
 
@@ -38,7 +38,7 @@ def train_side_by_side(project: Project, jobs: Sequence[Job]) -> None:
 def _train(project: Project, jobs: Sequence[Job], index: int) -> None:
     if index < len(jobs) - 1:
         logging.disable(logging.WARNING)
-    for module in (Project.__module__, write_report.__module__):  # the demo says where the results are
+    for module in (Project.__module__, Scorer.__module__):  # the demo says where the results are
         logging.getLogger(module).setLevel(logging.ERROR)
     with contextlib.redirect_stdout(io.StringIO()):
         project.run(jobs[index])

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
@@ -18,27 +19,36 @@ from vantage.errors import InputError
 from vantage.terminal import run_command
 
 
-def launch(work: Callable[[], None], processes: int) -> None:
-    """Run `work` here, as one of torchrun's ranks, or in that many new processes."""
-    if "WORLD_SIZE" in os.environ:
-        ranks = (int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"))
-        _join(work, "env://", *ranks)
+def launch(work: Callable[[], None], processes: int, device: str) -> None:
+    """Run `work` here, as one of the ranks that torchrun or a scheduler started, or in that many new processes."""
+    on_gpus = torch.device(device).type == "cuda"
+    if (world := _variable("WORLD_SIZE") if "WORLD_SIZE" in os.environ else 0) > 1 or (world and "RANK" in os.environ):
+        if unset := [name for name in ("RANK", "MASTER_ADDR", "MASTER_PORT") if name not in os.environ]:
+            raise InputError(f"WORLD_SIZE is set, but not {' and '.join(unset)}. Set those too, or unset it.")
+        _join(work, "env://", _variable("RANK"), world, on_gpus)
     elif processes <= 1:
         work()
-    elif 0 < torch.cuda.device_count() < processes:
+    elif on_gpus and torch.cuda.device_count() < processes:
         raise InputError(f"--num-gpus is {processes}, but PyTorch finds {torch.cuda.device_count()}.")
     else:
         with tempfile.TemporaryDirectory() as folder:
             store = (Path(folder) / "store").as_uri()
-            in_processes(partial(_join, work, store, world=processes, on_this_machine=processes), processes)
+            in_processes(partial(_join, work, store, world=processes, on_gpus=on_gpus), processes)
 
 
 def in_processes(work: Callable[[int], None], processes: int) -> None:
     """Call `work` with each index in a new process, which gets its share of the threads. One that fails ends all."""
+    children = spawn(_child, (work, processes), processes, join=False)
     try:
-        spawn(_child, (work, processes), processes)
+        while not children.join():
+            pass
     except ProcessExitedException as ended:
         raise SystemExit(ended.exit_code if ended.exit_code > 0 else str(ended)) from None
+    finally:  # unlike Ctrl-C, `kill` reaches only this process
+        for child in children.processes:
+            child.terminate()
+        for child in children.processes:
+            child.join()
 
 
 def sum_over_ranks(tensor: Tensor) -> Tensor:
@@ -66,13 +76,21 @@ def _child(index: int, work: Callable[[int], None], processes: int) -> None:
     sys.exit(run_command(partial(work, index)))
 
 
-def _join(work: Callable[[], None], store: str, rank: int, world: int, on_this_machine: int) -> None:
+def _variable(name: str) -> int:
+    if not os.environ[name].isdecimal():
+        raise InputError(f"{name} is '{os.environ[name]}', but must be a whole number.")
+    return int(os.environ[name])
+
+
+def _join(work: Callable[[], None], store: str, rank: int, world: int, on_gpus: bool) -> None:
     """Detectron2's `launch` needs CUDA, so the groups that its `comm` reads are set up here."""
-    if torch.cuda.is_available():
-        torch.cuda.set_device(rank % on_this_machine)
-    backend = "nccl" if torch.cuda.is_available() else "gloo"
-    dist.init_process_group(backend, init_method=store, rank=rank, world_size=world)
-    comm._LOCAL_PROCESS_GROUP, _ = dist.new_subgroups(on_this_machine)
+    dist.init_process_group("nccl" if on_gpus else "gloo", init_method=store, rank=rank, world_size=world)
+    machines = comm.all_gather((socket.gethostname(), os.environ.get("GROUP_RANK")))  # over gloo, so on no GPU yet
+    groups = [[other for other, theirs in enumerate(machines) if theirs == one] for one in dict.fromkeys(machines)]
+    if on_gpus:
+        place = _variable("LOCAL_RANK") if "LOCAL_RANK" in os.environ else machines[:rank].count(machines[rank])
+        torch.cuda.set_device(place % torch.cuda.device_count())  # a scheduler may show each process its own alone
+    comm._LOCAL_PROCESS_GROUP, _ = dist.new_subgroups_by_enumeration(groups)
     if rank:
         logging.disable(logging.WARNING)
     try:

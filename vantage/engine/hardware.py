@@ -1,6 +1,8 @@
 """Device, precision and loader processes, chosen from the hardware."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,7 +12,7 @@ from detectron2.utils import comm
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from vantage.errors import InputError, choose
+from vantage.errors import InputError, OutOfMemoryError, choose
 
 _PRECISIONS = {"auto": None, "fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _WIDE = 512  # channels
@@ -30,6 +32,15 @@ def pick_device(wanted: str = "auto") -> torch.device:
             f"The device is '{wanted}', but PyTorch finds {torch.cuda.device_count()} GPUs. Use auto or cpu."
         )
     return device
+
+
+@contextmanager
+def naming_memory(advice: str) -> Iterator[None]:
+    """Turn PyTorch's page about its allocator into one line."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise OutOfMemoryError(f"The GPU is out of memory. {advice}") from None
 
 
 def pick_precision(wanted: str, device: torch.device) -> torch.dtype:

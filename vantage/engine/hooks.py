@@ -3,14 +3,15 @@
 import json
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from pathlib import Path
 
 from detectron2.engine import HookBase
 from detectron2.engine.hooks import PeriodicWriter
 from detectron2.utils.events import JSONWriter, TensorboardXWriter
 
 from vantage.engine.phases import step_at
+from vantage.engine.run_folder import METRICS
 from vantage.files import write_text
+from vantage.outputs import Outputs
 from vantage.reports.training import read_metrics
 from vantage.terminal import Progress
 
@@ -40,8 +41,10 @@ class Every(HookBase):
             self._function()
 
 
-def write_metrics(folder: Path, first_step: int) -> HookBase:
+def write_metrics(outputs: Outputs, first_step: int) -> HookBase:
     """Log to metrics.json and TensorBoard, in place of what an interrupted run logged from `first_step` on."""
-    path = folder / "metrics.json"
-    write_text(path, "".join(json.dumps(line) + "\n" for line in read_metrics(path) if line["iteration"] < first_step))
-    return PeriodicWriter([JSONWriter(str(path)), TensorboardXWriter(str(folder), purge_step=first_step)])
+    path = outputs.folder / METRICS
+    kept = (line for line in read_metrics(path) if line["iteration"] < first_step)
+    write_text(outputs.draft / METRICS, "".join(json.dumps(line) + "\n" for line in kept))
+    outputs.publish()
+    return PeriodicWriter([JSONWriter(str(path)), TensorboardXWriter(str(outputs.folder), purge_step=first_step)])

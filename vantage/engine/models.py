@@ -68,7 +68,8 @@ class Models(ABC):
         for key in ("TRAIN", "TEST") if job.dataset else ():
             names = (str(name) for name in cfg.DATASETS[key])
             cfg.DATASETS[key] = tuple(n if n in DatasetCatalog or ":" in n else f"{root}:{n}" for n in names)
-        cfg.MODEL.DEVICE = str(pick_device(cfg.MODEL.DEVICE))
+        if not (saved and saved.exported):  # ONNX Runtime has devices of its own
+            cfg.MODEL.DEVICE = str(pick_device(cfg.MODEL.DEVICE))
         return cfg
 
     def _config_of(self, saved: Checkpoint) -> dict[str, Any]:
@@ -81,7 +82,7 @@ class Models(ABC):
         if checkpoint.exported:
             if not checkpoint.config:
                 raise InputError(f"{checkpoint.source} was not exported by Vantage, so it does not say how to run it.")
-            return checkpoint.exported
+            return checkpoint.exported.on(cfg.MODEL.DEVICE)
         with config.building(checkpoint.source):
             model = self.build_model(cfg, training=False)
         load_weights(model, self.weights(model), replace(checkpoint, needs_matching=False))

@@ -14,6 +14,7 @@ from vantage.media.images import Pixels
 
 FORMAT_VERSION = 1
 SUFFIX = ".onnx"
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class OnnxModel:
         config: the model's, if Vantage exported it.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, providers: Sequence[Any] = (_CPU,)) -> None:
         import onnxruntime
         import torch
 
@@ -51,15 +52,33 @@ class OnnxModel:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the decoder needs the cores too
         self.path = path
         try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(path, options, providers=providers)
             self.metadata: Mapping[str, str] = self._session.get_modelmeta().custom_metadata_map
             version = int(self.metadata.get("vantage_format_version", 0))
             self.config: dict[str, Any] | None = json.loads(self.metadata["config"]) if version else None
+            self.trained_on = json.loads(self.metadata.get("trained_on", "null"))
         except Exception as error:  # the runtime's errors have no common class
             raise InputError(f"{path} is not an ONNX model, or is damaged ({type(error).__name__}).") from error
         if version > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}. Upgrade Vantage to open it.")
         self.inputs: dict[str, list[Any]] = {one.name: one.shape for one in self._session.get_inputs()}
+
+    def on(self, device: str) -> "OnnxModel":
+        """The model on `cpu`, `cuda` or `cuda:N`. `auto` is the GPU if ONNX Runtime can use one."""
+        import onnxruntime
+
+        kind, _, index = device.partition(":")
+        can_use_gpu = _CUDA in onnxruntime.get_available_providers()
+        if kind == "cpu" or (kind == "auto" and not can_use_gpu):
+            return self
+        if kind in ("auto", "cuda") and can_use_gpu:
+            model = OnnxModel(self.path, [(_CUDA, {"device_id": int(index or 0)}), _CPU])
+            if kind == "auto" or _CUDA in model._session.get_providers():  # it falls back to the CPU by itself
+                return model
+        raise InputError(
+            f"The device is '{device}', but this ONNX Runtime cannot run {self.path} there. "
+            "Use cpu, or install ONNX Runtime's GPU build."
+        )
 
     @property
     def preprocessing(self) -> Preprocessing:

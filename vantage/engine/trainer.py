@@ -14,11 +14,13 @@ from detectron2.utils import comm
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
+from vantage.data.provenance import TrainedOn
 from vantage.engine.batches import Batches, Example, Examples, prefetch
 from vantage.engine.config import building
 from vantage.engine.distributed import average_over_ranks, sum_over_ranks
-from vantage.engine.hardware import pick_precision, pick_workers
+from vantage.engine.hardware import naming_memory, pick_precision, pick_workers
 from vantage.engine.phases import Phase, Step, derive_seed, step_at
+from vantage.engine.resuming import History
 from vantage.engine.solver import build_optimizer
 from vantage.errors import DivergedError, InputError
 
@@ -30,7 +32,7 @@ class PhasedTrainer(TrainerBase):
     """Runs a list of phases. A subclass says what a step does, and calls `descend` to train the model.
 
     `self.iter` counts the steps of all phases. SOLVER.MAX_ITER and the learning-rate schedule count
-    only those that train the model.
+    only those that train the model. `has_new_data` says that the frames differ from those that it was saved with.
     """
 
     def __init__(self, cfg: CfgNode, model: nn.Module, phases: Sequence[Phase]) -> None:
@@ -38,6 +40,7 @@ class PhasedTrainer(TrainerBase):
         self.cfg, self.model, self.phases = cfg, model, phases
         self.max_iter = sum(phase.steps for phase in phases)
         self.steps_done = 0
+        self.history, self.trained_on, self.has_new_data = History(), TrainedOn(), False
         self.device = torch.device(cfg.MODEL.DEVICE)
         self.precision = pick_precision(cfg.SOLVER.PRECISION, self.device)
         self._frozen = _freeze_all_but(model, cfg.MODEL.TRAINABLE)
@@ -79,7 +82,8 @@ class PhasedTrainer(TrainerBase):
         for module in self._frozen:
             module.eval()
         try:
-            self.take_step(step, batch)
+            with naming_memory(self._advice_on_memory(len(batch))):
+                self.take_step(step, batch)
         except FloatingPointError as error:
             raise DivergedError(
                 f"Training diverged at step {self.iter + 1} ({step.phase.name}): {error}\n"
@@ -87,6 +91,11 @@ class PhasedTrainer(TrainerBase):
                 "lengthen SOLVER.WARMUP_ITERS, or set SOLVER.PRECISION fp32. No checkpoint holds this step."
             ) from None
         self.steps_done = self.iter + 1
+
+    def _advice_on_memory(self, images: int) -> str:
+        if (images := min(self.cfg.SOLVER.IMS_PER_PASS or images, images)) == 1:
+            return "SOLVER.IMS_PER_PASS is down to one image, so use smaller images or a smaller model."
+        return f"Add --resume SOLVER.IMS_PER_PASS {images // 2} to run each batch in parts of that size."
 
     def passes(self, batch: list[Example]) -> Iterator[list[Example]]:
         """The batch in parts that fit in memory."""
@@ -129,6 +138,7 @@ class PhasedTrainer(TrainerBase):
         """All but the model's weights, as tensors and builtins. Every rank must call this."""
         return {
             "steps_done": self.steps_done,
+            "history": vars(self.history),
             "optimizer": self.optimizer.state_dict(),
             "scheduler": self.scheduler.state_dict(),
             "scaler": self.scaler.state_dict(),

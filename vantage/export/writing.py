@@ -4,9 +4,9 @@ import itertools
 import json
 import logging
 import re
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,13 @@ from numpy.typing import NDArray
 from onnxruntime import quantization
 from torch import nn
 
+import vantage
+from vantage.data.provenance import TrainedOn
 from vantage.engine.config import plain
 from vantage.engine.onnx_model import FORMAT_VERSION, SUFFIX, OnnxModel, Preprocessing
 from vantage.errors import InputError, MismatchError
-from vantage.files import replacing
 from vantage.media.images import Pixels
+from vantage.outputs import Outputs
 
 logger = logging.getLogger(__name__)
 
@@ -60,23 +62,30 @@ def preprocessing_of(cfg: CfgNode, model: Any) -> Preprocessing:
     )
 
 
-def write_export(path: Path, cfg: CfgNode, graph: Graph, samples: Sequence[Pixels], int8: bool) -> float:
+def write_export(
+    path: Path, cfg: CfgNode, trained_on: TrainedOn, graph: Graph, samples: Sequence[Pixels], int8: bool
+) -> float:
     """Returns the agreement with PyTorch. `samples` are at the model's scale; with `int8` they also calibrate it."""
     if path.suffix.lower() != SUFFIX:
         raise InputError(f"--output is {path}, but must end in {SUFFIX}.")
     checked = _in_several_sizes(samples)
-    with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder) / path.name
+    with Outputs(path.parent, f"export {path.name}", [path.name], recognise=_is_export) as outputs:
+        draft = outputs.draft / path.name
         _trace(draft, graph, samples[0])
-        _describe(draft, cfg, graph)
+        _describe(draft, cfg, graph, trained_on)
         agreement = _require(graph.agreement(OnnxModel(draft), checked, False), 0.98, "The export")
         if int8:
             _quantise(draft, (graph.feed(image) for image in samples[_CHECKS:] or samples))
-            _describe(draft, cfg, graph)
+            _describe(draft, cfg, graph, trained_on)
             agreement = _require(graph.agreement(OnnxModel(draft), checked, True), 0.9, "In int8 the export")
-        with replacing(path) as file:
-            file.write(draft.read_bytes())
     return agreement
+
+
+def _is_export(path: Path) -> bool:
+    """One that release 0.3.0 wrote. Later ones are known by their folder's ledger, so a copy is left alone."""
+    with suppress(InputError):
+        return OnnxModel(path).metadata.keys() == {"vantage_format_version", "classes", "preprocessing", "config"}
+    return False
 
 
 def _in_several_sizes(images: Sequence[Pixels]) -> list[Pixels]:
@@ -120,7 +129,7 @@ def _trace(path: Path, graph: Graph, image: Pixels) -> None:
     onnx.save(model, path)
 
 
-def _describe(path: Path, cfg: CfgNode, graph: Graph) -> None:
+def _describe(path: Path, cfg: CfgNode, graph: Graph, trained_on: TrainedOn) -> None:
     config = plain(cfg)
     for key, blank in _PRIVATE.items():
         node, _, leaf = key.rpartition(".")
@@ -128,6 +137,8 @@ def _describe(path: Path, cfg: CfgNode, graph: Graph) -> None:
     config.get("VIEWSEG", {}).pop("TEACHER", None)
     entries = {
         "vantage_format_version": FORMAT_VERSION,
+        "vantage_version": vantage.__version__,
+        "trained_on": trained_on.to_json(),
         "classes": config["MODEL"]["CLASS_NAMES"],
         "preprocessing": asdict(graph.preprocessing) | dict(graph.about),
         "config": config,

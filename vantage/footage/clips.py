@@ -1,18 +1,26 @@
 """Inputs as clips, each a video or one folder's images, with output names that no two share."""
 
 import glob
+import logging
 import os
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from vantage.data.names import natural, short_names
+from vantage.data.names import distinct, distinct_stems, short_names
 from vantage.errors import InputError
-from vantage.media.images import IMAGE_SUFFIXES, find_files
+from vantage.media.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES, count_unread, find_files, natural
 from vantage.media.video import VIDEO_SUFFIXES
-from vantage.outputs import own_outputs
+from vantage.outputs import written_by
 
+logger = logging.getLogger(__name__)
+
+JOB = "predict"
+_MASKS = re.compile(
+    r"masks?|labels|annotations|gt(fine|coarse)|segmentation(class|object)|ground_truths|(train|val|test)annot"
+)
 _SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 _BESIDE_VIDEOS = (".srt", ".csv", ".lrf")  # what a shell's DJI_0001.* brings along
 
@@ -50,48 +58,50 @@ class Clip:
         return self.sources[0].is_video
 
 
-def find_clips(inputs: Sequence[str | Path], output: Path) -> list[Clip]:
+def find_clips(inputs: Sequence[str | Path]) -> list[Clip]:
     videos = {path.with_suffix("") for path in map(Path, inputs) if path.suffix.lower() in VIDEO_SUFFIXES}
     logs = {
         path for path in map(Path, inputs) if path.suffix.lower() in _BESIDE_VIDEOS and path.with_suffix("") in videos
     }
-    earlier = {Path(os.path.abspath(output / name)) for name in own_outputs(output)}
-    paths = list(
-        dict.fromkeys(path for given in inputs if Path(given) not in logs for path in _expand(str(given), earlier))
-    )
+    expanded = (path for given in inputs if Path(given) not in logs for path in _expand(str(given)))
+    paths = list(dict.fromkeys(expanded))
+    if text := count_unread(paths):
+        if not (paths := [path for path in paths if path.suffix.lower() in _SUFFIXES]):
+            raise InputError(text)
+        logger.warning(text)
     names = short_names(paths)
-    stems = _distinct([str(PurePosixPath(name).with_suffix("")) for name in names], names)
+    stems = distinct_stems(names)
     members = defaultdict(list)
     for source in map(Source, paths, names, stems):
         members[source.path if source.is_video else source.path.parent].append(source)
     clips = [sorted(sources, key=lambda source: natural(source.name)) for sources in members.values()]
     wanted = [one.stem if one.is_video else os.path.dirname(one.name) or one.path.parent.name for one, *_ in clips]
-    return list(map(Clip, _distinct(wanted, wanted), clips))
+    return list(map(Clip, distinct(wanted, wanted), clips))
 
 
-def _expand(given: str, earlier: set[Path]) -> list[Path]:
-    path = Path(os.path.abspath(os.path.expanduser(given)))
+def _expand(given: str) -> list[Path]:
+    """With the pictures in formats that are not read, so that they can be counted."""
+    path, suffixes = Path(os.path.abspath(os.path.expanduser(given))), _SUFFIXES | UNREAD_SUFFIXES
     if path.is_file():
-        if path.suffix.lower() not in _SUFFIXES:
+        if path.suffix.lower() not in suffixes:
             raise InputError(f"{path} is neither an image nor a video ({', '.join(sorted(_SUFFIXES))}).")
         return [path]
     matches = [path] if path.is_dir() else map(Path, sorted(glob.glob(os.path.expanduser(given), recursive=True)))
-    found = [Path(os.path.abspath(one)) for match in matches for one in (find_files(match, _SUFFIXES) or [match])]
-    # An output folder inside an input folder holds an earlier job's drawings and masks.
-    found = [one for one in found if one.suffix.lower() in _SUFFIXES and not {one, one.parent} & earlier]
-    if not found:
+    found = [Path(os.path.abspath(one)) for match in matches for one in (find_files(match, suffixes) or [match])]
+    if not (found := [one for one in found if one.suffix.lower() in suffixes]):
         raise InputError(f"{given} holds no images or videos." if path.is_dir() else f"{given} does not exist.")
-    return found
+    return _without_results(found) or found
 
 
-def _distinct(wanted: Sequence[str], fallbacks: Sequence[str]) -> list[str]:
-    """Letter case does not count, because it does not on every disk."""
-    counts, taken, names = Counter(name.casefold() for name in wanted), set(), []
-    for name, fallback in zip(wanted, fallbacks, strict=True):
-        name = base = name if counts[name.casefold()] == 1 else fallback
-        number = 1
-        while name.casefold() in taken:
-            name = f"{base}-{(number := number + 1)}"
-        taken.add(name.casefold())
-        names.append(name)
-    return names
+def _without_results(paths: Sequence[Path]) -> list[Path]:
+    """Among the footage may lie a dataset's masks, and what earlier jobs have drawn."""
+    top = Path(os.path.commonpath({path.parent for path in paths}))
+    folders = {
+        top / folder for parent in {path.parent for path in paths} for folder in (parent / "_").relative_to(top).parents
+    }
+    drawn = {path for folder in folders for path in written_by(JOB, folder)}
+    masks = {folder for folder in folders if any(map(_MASKS.fullmatch, map(str.lower, folder.relative_to(top).parts)))}
+    footage = [path for path in paths if path not in drawn]
+    if count := sum(path.parent in masks for path in footage):
+        logger.info("%d files are in folders of masks, and are left alone.", count)
+    return [path for path in footage if path.parent not in masks]

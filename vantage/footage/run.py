@@ -1,20 +1,22 @@
 """Stream clips through a model. One thread decodes ahead of it, and another draws and encodes behind it."""
 
+import re
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing
+from pathlib import Path
 
 from PIL import Image
 
-from vantage.data.conditions import STANDARD_COLUMNS
+from vantage.conditions import CAMERA_COLUMNS, STANDARD_COLUMNS, is_alias
 from vantage.errors import InputError
-from vantage.files import appending
+from vantage.files import open_text
 from vantage.footage.arguments import Footage
-from vantage.footage.clips import Clip, Source, find_clips
+from vantage.footage.clips import JOB, Clip, Source, find_clips
 from vantage.footage.frames import Frame, FrameReader, count_frames
 from vantage.media import video
 from vantage.media.images import Pixels
-from vantage.outputs import claiming
+from vantage.outputs import Outputs
 from vantage.tables import write_rows
 from vantage.terminal import Progress
 
@@ -22,6 +24,10 @@ from vantage.terminal import Progress
 type Step = Callable[[Frame, int], Callable[[], Pixels]]
 
 INDEX = "frames.csv"
+_OWN = ("image_id", "file", "frame", "time_s")
+_POSITION = re.compile(
+    r"(?<![a-z])(lat|lon|lng|long)(?![a-z])|latitude|longt?itude|gps|easting|northing|utm|coord|posit"
+)
 _FEW_STILLS, _SMALL_PIXELS = 16, 2_100_000
 
 
@@ -29,20 +35,23 @@ class FootageRun:
     """
     Attributes:
         frames: how many have been through the model.
-        skipped: files that could not be read, or not to their end.
+        skipped: files that could not be used, or not all of them.
     """
 
     def __init__(self, footage: Footage) -> None:
-        self.footage, self.clips = footage, find_clips(footage.inputs, footage.output)
+        self.footage, self.clips = footage, find_clips(footage.inputs)
         self.sources = [source for clip in self.clips for source in clip.sources]
-        self.columns = list(dict.fromkeys([*STANDARD_COLUMNS, *footage.stated]))
-        self._read = FrameReader(footage)
-        self.frames, self.skipped = 0, self._read.skipped
-        if footage.log and (sum(clip.is_video for clip in self.clips) != 1 or not footage.log.is_file()):
-            raise InputError("--log names one file, for one video. With several, put each log beside its video.")
+        self._read = FrameReader(footage, self.sources)
+        given = (column for column in self._read.columns if not (is_alias(column) or _POSITION.search(column)))
+        self.columns = [
+            name
+            for name in dict.fromkeys([*STANDARD_COLUMNS, *footage.stated, *given, *CAMERA_COLUMNS])
+            if name not in _OWN
+        ]
+        self.frames, self.skipped = 0, self._read.faulty
 
-    def claiming(self, names: Sequence[str], outdated: Sequence[str] = ()) -> AbstractContextManager[None]:
-        """For these outputs, frames.csv and the drawings; see `vantage.outputs`."""
+    def outputs(self, names: Sequence[str], outdated: Sequence[str] = ()) -> Outputs:
+        """For these files, frames.csv and the drawings."""
         output, drawings = self.footage.output, [source.drawing for source in self.sources] * self.footage.drawn
         folders = {source.path.resolve().parent for source in self.sources} | {
             s.path.parent.resolve() for s in self.sources
@@ -50,33 +59,35 @@ class FootageRun:
         for target in ((output / name).resolve() for name in (*drawings, *names)):
             if target in folders or (target.parent in folders and target.suffix not in (".csv", ".json", ".txt")):
                 raise InputError(f"The outputs would mix with the inputs in {target.parent}. Choose another --output.")
-        return claiming(output, [INDEX, *names, *drawings], outdated)
+        return Outputs(output, JOB, [INDEX, *names, *drawings], outdated=outdated, keeps_part=True)
 
     def is_for_looking_at(self, frame: Frame) -> bool:
         """Detectron2's Visualizer draws best, but is too slow for video, for many images and for large ones."""
         is_few = len(self.sources) <= _FEW_STILLS
         return is_few and not frame.source.is_video and frame.image[..., 0].size <= _SMALL_PIXELS
 
-    def stream(self, begin: Callable[[Clip], AbstractContextManager[Step]]) -> None:
-        """Write frames.csv and the drawings. A job that is interrupted keeps what it has done."""
+    def stream(self, folder: Path, begin: Callable[[Clip], AbstractContextManager[Step]]) -> None:
+        """Write frames.csv and the drawings into that folder. However it ends, the files so far are whole."""
         total = sum(count_frames(clip, self.footage.stride) for clip in self.clips)
-        with appending(self.footage.output / INDEX) as index, Progress("frame", total) as progress:
-            write_rows(index, [["image_id", "file", "frame", "time_s", *self.columns]])
+        with open_text(folder / INDEX) as index, Progress("frame", total) as progress:
+            write_rows(index, [[*_OWN, *self.columns]])
             for clip in self.clips:
-                with begin(clip) as step, closing(self._through(clip, step)) as frames:
+                with begin(clip) as step, closing(self._through(folder, clip, step)) as frames:
                     for frame in frames:
                         values = map(frame.conditions.get, self.columns)
                         write_rows(index, [[self.frames, frame.source.name, frame.number, frame.time_s, *values]])
                         self.frames += 1
                         progress.advance(clip.name)
+        if not self.frames:
+            raise InputError("None of the files could be used, so nothing was written.")
 
     def summary(self) -> str:
-        unread = f"; {len(self.skipped)} of the files could not be read" if self.skipped else ""
-        return f"{self.frames} frame{'s' * (self.frames != 1)}{unread}"
+        faulty = f"; {len(set(self.skipped))} of the files had faults, named above" if self.skipped else ""
+        return f"{self.frames} frame{'s' * (self.frames != 1)}{faulty}"
 
-    def _through(self, clip: Clip, step: Step) -> Generator[Frame]:
+    def _through(self, folder: Path, clip: Clip, step: Step) -> Generator[Frame]:
         def save(source: Source, draw: Callable[[], Pixels]) -> None:
-            target = self.footage.output / source.drawing
+            target = folder / source.drawing
             if not source.is_video:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 Image.fromarray(draw()).save(target, quality=92, compress_level=1)
@@ -94,7 +105,13 @@ class FootageRun:
             coming = pool.submit(next, frames, None)
             while frame := coming.result():
                 coming = pool.submit(next, frames, None)
-                draw = step(frame, self.frames)
+                try:
+                    draw = step(frame, self.frames)
+                except (InputError, MemoryError) as error:
+                    self._read.report(frame.source, error)
+                    if clip.is_video:
+                        break
+                    continue
                 if saved:
                     saved.result()
                 saved = pool.submit(save, frame.source, draw) if self.footage.drawn else None

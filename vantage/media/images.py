@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -59,11 +59,15 @@ def natural(name: str) -> list[str | int]:
 
 def passed_over(folder: Path) -> str | None:
     """A sentence that counts the pictures and videos under a folder whose formats Vantage does not read."""
-    counts = Counter(path.suffix.lower() for path in find_files(folder, UNREAD_SUFFIXES))
+    return count_unread(find_files(folder, UNREAD_SUFFIXES), f" in {folder}")
+
+
+def count_unread(paths: Iterable[Path], where: str = "") -> str | None:
+    counts = Counter(suffix for path in paths if (suffix := path.suffix.lower()) in UNREAD_SUFFIXES)
     if not counts:
         return None
     listed = ", ".join(f"{count} {suffix}" for suffix, count in counts.most_common())
-    return f"Passed over files in {folder} that Vantage cannot read ({listed}): convert them to JPEG, TIFF or MP4."
+    return f"Passed over files{where} that Vantage cannot read ({listed}): convert them to JPEG, TIFF or MP4."
 
 
 @contextmanager

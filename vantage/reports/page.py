@@ -54,6 +54,7 @@ class Section:
     """
     Attributes:
         lead: what to take from it, shown first.
+        warnings: why its figures may mislead, shown beside the lead.
         legend: pairs of a colour and what it means in the galleries.
         notes: method and caveats, shown after the tables.
     """
@@ -64,6 +65,7 @@ class Section:
     notes: Sequence[str] = ()
     legend: Sequence[tuple[str, str]] = ()
     galleries: Sequence[Gallery] = ()
+    warnings: Sequence[str] = ()
 
 
 def photo(image: NDArray[np.uint8], caption: str) -> Picture:
@@ -78,3 +80,12 @@ def write_page(path: Path, title: str, facts: Sequence[tuple[str, str]], section
     )
     values = {"title": title, "facts": facts, "sections": sections, "version": vantage.__version__}
     write_text(path, environment.get_template("page.html").render(values))
+
+
+def is_page(path: Path) -> bool:
+    """Whether Vantage wrote it, by its footer."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 500))
+        return b"<footer>Vantage " in file.read()

@@ -1,6 +1,5 @@
 """report.html: a project's sections, with the training curves and the model's origin."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,6 @@ from typing import Any
 from vantage.data.names import short_dataset_name
 from vantage.reports.page import Section, write_page
 from vantage.reports.training import training_sections
-
-logger = logging.getLogger(__name__)
 
 UNSCORED = [Section("Scores", ["There is no val or test split to score."])]
 
@@ -28,4 +25,3 @@ def write_report(
     title = (run.name if is_in_run else model.name) + (f" on {dataset}" if dataset else "")
     shown = [fact for fact in facts.items() if fact[1]]
     write_page(folder / "report.html", title, shown, [*sections[:2], *curves, *sections[2:]])
-    logger.info("The report is %s", folder / "report.html")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,10 +15,10 @@ from PIL import Image
 
 from vantage.data import conditions
 from vantage.data.class_lists import write_classes
-from vantage.errors import InputError
 from vantage.files import write_text
 from vantage.media.masks import write_mask
 from vantage.media.video import writing_video
+from vantage.outputs import Outputs
 from vantage.synthetic.flight_log import compose_srt
 from vantage.synthetic.frames import Box
 from vantage.synthetic.labels import OBJECT_CLASSES, PIXEL_CLASSES
@@ -42,20 +41,16 @@ class _Written:
 
 def render_dataset(output: Path, plan: Plan) -> None:
     """The folder must be new or empty, and gets the dataset only once it is whole."""
-    if output.exists() and (not output.is_dir() or any(output.glob("[!.]*"))):
-        raise InputError(f"{output} is not an empty folder. Render into a new one.")
-    output.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".rendering-", dir=output) as scratch:
-        root = Path(scratch)
+    with Outputs(output, "render") as outputs:
+        outputs.claim_all(f"{output} is not an empty folder. Render into a new one.")
+        root = outputs.draft
         written = _write_frames(root, plan)
-        conditions.extend_conditions(root / conditions.FILE_NAME, [frame.row for frame in written])
+        write_text(table := root / conditions.FILE_NAME, conditions.with_rows(table, [one.row for one in written]))
         if plan.kind == "climbs":
             write_classes(root, PIXEL_CLASSES)
         for split in plan.towns_by_split if plan.kind == "flights" else ():
             document = _coco([frame for frame in written if frame.split == split], plan)
             write_text(root / "annotations" / f"instances_{split}.json", json.dumps(document))
-        for part in sorted(root.iterdir()):
-            part.rename(output / part.name)
 
 
 def shots(plan: Plan, split: str, number: int) -> Iterator[tuple[str, Shot]]:

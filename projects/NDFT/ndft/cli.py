@@ -20,7 +20,7 @@ logger = logging.getLogger("ndft.cli")
 _NEXT = """
 Open these in a browser:
   {report}   scores by condition, curves, and the worst frames
-  {page}    NDFT against the baseline
+  {page}    the two detectors, compared
   {drawn}/             detections
 
 Then try these commands, which are in {bin}:
@@ -35,7 +35,9 @@ def _demo(args: argparse.Namespace) -> None:
     from ndft.scoring.summary import print_scores
 
     comparison = run_demo(args.output, args.opts)
-    print_scores("NDFT, in unseen synthetic towns", comparison.challengers[0][0].runs[0].results())
+    print_scores(
+        "With ranging and the adversary, in unseen synthetic towns", comparison.challengers[0][0].runs[0].results()
+    )
     print_comparison(comparison)
     town, report, page, drawn = (
         shlex.quote(str(args.output / name)) for name in ("town", "ndft/report.html", "comparison.html", "drawn")
@@ -94,6 +96,16 @@ def _score_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--protocol", choices=("coco", "uavdt", "visdrone", "mot"), help="default: the dataset's own")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     options.add_dataset_options(parser)
+    _add_ids_option(parser)
+
+
+def _add_ids_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--result-ids",
+        default="",
+        metavar="HOW",
+        help="how results without class names number their classes: from-0, from-1, 1=person,2=car or dataset",
+    )
 
 
 def _score(args: argparse.Namespace) -> None:
@@ -101,11 +113,11 @@ def _score(args: argparse.Namespace) -> None:
     from ndft.scoring.summary import print_scores
 
     classes, nuisances = options.class_map(args), options.nuisance_entries(args)
-    results = score_files(args.dataset, args.results, args.split, args.protocol, classes, nuisances)
-    for warning in results["warnings"]:
-        logger.warning(warning)
+    results = score_files(args.dataset, args.results, args.split, args.protocol, classes, nuisances, args.result_ids)
     if args.json:
         print(json.dumps(results, indent=2))
+        for warning in results["warnings"]:
+            logger.warning(warning)
     elif args.protocol == "mot":
         from ndft.scoring.mot import print_track_scores
 
@@ -129,6 +141,7 @@ def _compare_arguments(parser: argparse.ArgumentParser) -> None:
         "--output", metavar="FILE", type=Path, default=Path("output/comparison.html"), help="default: %(default)s"
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    _add_ids_option(parser)
 
 
 def _compare(args: argparse.Namespace) -> None:
@@ -136,7 +149,7 @@ def _compare(args: argparse.Namespace) -> None:
     from ndft.reports.comparison import print_comparison, write_comparison
 
     page = args.output if args.output.suffix.lower() in (".html", ".htm") else args.output / "comparison.html"
-    comparison = compare(args.runs, args.dataset, args.split, args.metric)
+    comparison = compare(args.runs, args.dataset, args.split, args.metric, args.result_ids)
     if args.json:
         print(json.dumps(comparison.to_json(), indent=2))
     else:
@@ -169,7 +182,7 @@ def _probe(args: argparse.Namespace) -> None:
 
 COMMANDS = {
     "demo": Command(
-        "render a town, train a baseline and NDFT, and compare them",
+        "render a town, train a detector with and without flight logs, and compare them",
         partial(options.add_demo_options, output="output/demo"),
         _demo,
     ),

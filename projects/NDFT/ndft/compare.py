@@ -1,5 +1,6 @@
 """Paired differences between runs that were scored on the same frames: the work of `ndft compare`."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,14 @@ import numpy as np
 from detectron2.config import CfgNode
 
 from ndft.config import default_config
+from ndft.contrasts import contrast
 from ndft.run_sets import detections_of, find_sets
+from ndft.scoring.boxes import Truth
 from ndft.scoring.evaluator import ConditionEvaluator
 from ndft.scoring.resampling import resampled_scores
-from ndft.scoring.results import CocoResults
+from ndft.scoring.results import CocoResults, config_beside, trained_on_beside
 from ndft.scoring.summary import Scored
-from vantage.data.catalog import register_datasets
+from vantage.data.catalog import class_lookup, register_datasets
 from vantage.data.folder import open_dataset
 from vantage.data.subsets import Subset
 from vantage.engine import config
@@ -25,11 +28,18 @@ from vantage.reports.intervals import Estimate, estimate
 
 @dataclass(frozen=True)
 class Arm:
-    """One run, or several seeds of one recipe."""
+    """One run, or several seeds of one recipe.
+
+    Attributes:
+        warnings: why its scores may mislead.
+        contrast: what differs between it and the reference.
+    """
 
     name: str
     paths: list[Path]
     runs: list[Scored]
+    warnings: list[str]
+    contrast: str
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,7 @@ class Comparison:
     challengers: list[tuple[Arm, list[Difference]]]
 
     def to_json(self) -> dict[str, Any]:
-        arms: dict[str, Any] = {arm.name: {"conditions": {}} for arm, _ in self.challengers}
+        arms: dict[str, Any] = {arm.name: {"conditions": {}, "differs": arm.contrast} for arm, _ in self.challengers}
         for arm, differences in self.challengers:
             for one in differences:
                 change, subset = one.change, one.subset
@@ -63,11 +73,24 @@ class Comparison:
                     arms[arm.name]["conditions"].setdefault(subset.nuisance, {}) if subset.nuisance else arms[arm.name]
                 )
                 home[subset.name] = entry
-        return {"protocol": self.protocol, "metric": self.metric, "reference": self.reference.name, "runs": arms}
+        about = {"protocol": self.protocol, "metric": self.metric, "reference": self.reference.name}
+        return about | {"runs": arms, "warnings": self.warnings(*(arm for arm, _ in self.challengers))}
+
+    def warnings(self, *arms: Arm) -> list[str]:
+        """Of the reference and those challengers, each once."""
+        names: dict[str, list[str]] = {}
+        for arm in (self.reference, *arms):
+            for warning in arm.warnings:
+                names.setdefault(warning, []).append(arm.name)
+        return [f"{' and '.join(own)}: {warning}" for warning, own in names.items()]
 
 
 def compare(
-    runs: Sequence[str], dataset: str | None = None, split: str | None = None, metric: str | None = None
+    runs: Sequence[str],
+    dataset: str | None = None,
+    split: str | None = None,
+    metric: str | None = None,
+    result_ids: str = "",
 ) -> Comparison:
     """Compare each of the others with the first.
 
@@ -76,17 +99,25 @@ def compare(
             with commas. `NAME=` in front names it.
         dataset, split: by default, what the runs were scored on.
         metric: by default, the protocol's own.
+        result_ids: as for `score_files`.
     """
     if len(runs) < 2:
         raise InputError("Name at least two runs: the reference, and one to compare with it.")
     sets = find_sets(runs)
     cfg = _shared_config([path for paths in sets.values() for path in paths], dataset, split)
-    name = cfg.DATASETS.TEST[0]
+    name, (first, firsts) = cfg.DATASETS.TEST[0], next(iter(sets.items()))
+    results = {path: CocoResults(detections_of(path)) for paths in sets.values() for path in paths}
+    if not cfg.DATASETS.CLASSES and (merges := next(filter(None, (r.classes.merges for r in results.values())), None)):
+        config.merge(cfg.DATASETS.CLASSES, merges, "the results")
     register_datasets(cfg, [name])
     evaluator = ConditionEvaluator.configured(cfg, name)
-    reference, *others = (
-        Arm(key, paths, [_read(path, name, evaluator) for path in paths]) for key, paths in sets.items()
-    )
+
+    def read(key: str, paths: list[Path]) -> Arm:
+        warnings: list[str] = []
+        scored = [_read(results.pop(path), name, evaluator, result_ids, warnings) for path in paths]
+        return Arm(key, paths, scored, list(dict.fromkeys(warnings)), contrast(firsts, paths, (first, key)))
+
+    reference, *others = itertools.starmap(read, sets.items())
     if not reference.runs[0].overall.scores["boxes"]:
         raise InputError(f"{name} holds no objects, so there is nothing to compare.")
     protocol = reference.runs[0].table.protocol
@@ -138,9 +169,11 @@ def _shared_config(paths: Sequence[Path], dataset: str | None, split: str | None
     return cfg
 
 
-def _read(path: Path, dataset: str, evaluator: ConditionEvaluator) -> Scored:
-    results = CocoResults(detections_of(path), {id_: label for label, id_ in enumerate(evaluator.category_ids)})
-    detections, _, strangers = results.locate(evaluator.records, Path(dataset.rpartition(":")[0]))
+def _read(results: CocoResults, dataset: str, evaluator: ConditionEvaluator, ids: str, warnings: list[str]) -> Scored:
+    found, _, strangers = results.locate(evaluator.records, Path(dataset.rpartition(":")[0]))
     if strangers:
         raise InputError(f"{results.path} is for other images than {dataset}: {abridge(strangers, 3)}.")
-    return evaluator.score(detections)
+    lookup, ids = class_lookup(dataset), "dataset" if config_beside(results.path) else ids
+    truth = Truth.from_records(evaluator.records, len(lookup.classes))
+    warnings += trained_on_beside(results.path).leaks(evaluator.records)
+    return evaluator.score(results.classes.relabel(found, truth, lookup, warnings.append, ids))

@@ -33,11 +33,11 @@ def run_demo(output: Path, opts: Sequence[str] = (), plan: Plan = PLAN) -> Compa
 
     logger.info("Warming up one detector")
     train_side_by_side(NDFT(), [job("demo-warmup", "warmup", "DATASETS.TEST", "()")])
-    logger.info("Going on from it side by side: as a baseline, and as NDFT with the flight logs")
+    logger.info("Going on from it side by side: as a baseline, and with ranging and the adversary, which use the logs")
     start = "MODEL.WEIGHTS", str(output / "warmup")
     without_logs = "NDFT.GAMMA", "{}", "INPUT.RANGING.ENABLED", "False"
     train_side_by_side(NDFT(), [job("demo", "baseline", *start, *without_logs), job("demo", "ndft", *start)])
-    comparison = compare([str(output / name) for name in ("baseline", "ndft")])
+    comparison = compare([f"baseline={output / 'baseline'}", f"ranging+adversary={output / 'ndft'}"])
     write_comparison(output / "comparison.html", comparison)
     frames = find_images(town / "images" / "test")
     predict(load_predictor(output / "ndft"), Footage(frames[:: plan.frames][:_DRAWN], output / "drawn"))

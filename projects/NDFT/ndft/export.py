@@ -49,7 +49,7 @@ def export(model: str | Path, output: Path, int8: bool = False, images: Path | N
         partial(_agreement, predictor),
     )
     samples = [at_model_scale(cfg, image)[:1024, :1344] for image in sample_images(cfg, images, int8)]
-    return write_export(output, cfg, graph, samples, int8)
+    return write_export(output, cfg, predictor.trained_on, graph, samples, int8)
 
 
 def _agreement(original: Predictor, model: OnnxModel, images: Sequence[Pixels], loosely: bool) -> float:

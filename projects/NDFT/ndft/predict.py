@@ -14,9 +14,10 @@ from ndft.predictor import Predictor
 from ndft.ranging import warn_of_zooms, zoom_for
 from ndft.scoring.results import DETECTIONS, instance_rows, writing_coco_results
 from ndft.track_files import COUNTS, TRACKS, TrackFiles, mot_name
+from vantage.data import provenance
 from vantage.data.classes import choose_classes
 from vantage.errors import InputError
-from vantage.files import appending
+from vantage.files import open_text
 from vantage.footage.arguments import Footage
 from vantage.footage.clips import Clip
 from vantage.footage.frames import Frame
@@ -54,7 +55,8 @@ def predict(
             zooms[zoom_for(predictor.cfg, frame.conditions)] += 1
             found = predictor(frame.image, frame.conditions)
             found = found[torch.isin(found.pred_classes, wanted)]
-            timing = {"frame": frame.number, "time_s": frame.time_s} | frame.conditions if clip.is_video else {}
+            known = {column: frame.conditions[column] for column in run.columns if column in frame.conditions}
+            timing = {"frame": frame.number, "time_s": frame.time_s} | known if clip.is_video else {}
             add_detections({"image_id": image_id, "file_name": frame.source.name} | timing, instance_rows(0, found))
             if tracker:
                 add_tracks(frame, shown := follow(found, frame.image))
@@ -75,16 +77,18 @@ def predict(
             yield step
         objects.update(tracks.counts[clip.name])
 
-    with (
-        run.claiming([DETECTIONS, *track_names], outdated=[TRACKS, COUNTS, "mot/*.txt", "mot/**/*.txt"]),
-        ExitStack() as files,
-    ):
-        add_detections = files.enter_context(writing_coco_results(footage.output / DETECTIONS, predictor.category_ids))
+    names, outdated = (
+        [DETECTIONS, provenance.FILE_NAME, *track_names],
+        [provenance.FILE_NAME, TRACKS, COUNTS, "mot/*.txt"],
+    )
+    with run.outputs(names, outdated) as outputs, ExitStack() as files:
+        folder, merges = outputs.draft, predictor.cfg.DATASETS.CLASSES
+        predictor.trained_on.write(folder)
+        writer = writing_coco_results(folder / DETECTIONS, predictor.category_ids, predictor.classes, merges)
+        add_detections = files.enter_context(writer)
         if tracker:
-            tracks = TrackFiles(
-                footage.output, files.enter_context(appending(footage.output / TRACKS)), predictor.classes, run.columns
-            )
-        run.stream(begin)
+            tracks = TrackFiles(folder, files.enter_context(open_text(folder / TRACKS)), predictor.classes, run.columns)
+        run.stream(folder, begin)
     warn_of_zooms(predictor.cfg, zooms)
     return Outcome(run, objects)
 

@@ -1,8 +1,9 @@
 """From an image to its detections. Evaluation, tracking and `ndft predict` all go through this interface."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,8 @@ from torch import nn
 
 from ndft.ranging import check_ranging, zoom_for
 from ndft.tiling import Tiling
-from vantage.data.nuisances import Conditions
+from vantage.conditions import Conditions
+from vantage.data.provenance import TrainedOn
 from vantage.engine.folding import folded
 from vantage.engine.inputs import to_tensor
 from vantage.engine.onnx_model import OnnxModel, Preprocessing
@@ -34,18 +36,20 @@ class Predictor(ABC):
         self.cfg, self.tiling = cfg, Tiling.from_config(cfg)
         self.classes: Sequence[str] = cfg.MODEL.CLASS_NAMES
         self.category_ids: Sequence[int] = cfg.MODEL.CATEGORY_IDS
+        self.trained_on = TrainedOn()
 
     @abstractmethod
     def detect(self, image: Pixels) -> Instances:
         """For an (H, W, 3) RGB image at the model's scale, every box that evaluation would score, on the CPU."""
 
-    def __call__(self, image: str | Path | Pixels, conditions: Conditions | None = None) -> Instances:
+    def __call__(self, image: str | Path | Pixels, conditions: Mapping[str, Any] | None = None) -> Instances:
         """For a file or an RGB array of any size, in its own pixels.
 
         Args:
             conditions: the frame's `altitude_m` and `pitch_deg`, if they are known.
         """
-        image, zoom = as_pixels(image), zoom_for(self.cfg, conditions or {}) or 1.0
+        known = Conditions.parse(conditions, expected=("altitude_m", "pitch_deg"))
+        image, zoom = as_pixels(image), zoom_for(self.cfg, known) or 1.0
         if self.cfg.TEST.TILING and (tiling := self.tiling.at_zoom(image, zoom)):
             found = tiling.detect(self.detect, image)
         else:

@@ -26,19 +26,21 @@ from vantage.data.dataset import Record, labelled_size
 from vantage.data.nuisances import Nuisance
 from vantage.engine.batches import prefetch
 from vantage.engine.checkpoint import Checkpoint, read_checkpoint
-from vantage.engine.hardware import pick_layout, pick_workers
+from vantage.engine.hardware import pick_device, pick_layout, pick_workers
 from vantage.engine.models import Model
-from vantage.engine.run import Evaluation, Project, Results
+from vantage.engine.run import Project
+from vantage.engine.scorer import Evaluation, Results
 from vantage.engine.weights import load_weights
 from vantage.errors import InputError
 from vantage.media.images import Pixels, read_image
-from vantage.terminal import track
+from vantage.terminal import name_fault, track
 
 
 class NDFT(Project):
     name = "NDFT"
     presets = config.PRESETS
     metric = "AP"
+    unscored = "their objects count as missed"
 
     def default_config(self) -> CfgNode:
         return config.default_config()
@@ -81,9 +83,9 @@ class NDFT(Project):
 
     def evaluate(self, cfg: CfgNode, model: Model, dataset: str, folder: Path | None) -> Evaluation:
         evaluator = ConditionEvaluator.configured(cfg, dataset, folder)
-        workers = pick_workers(cfg.DATALOADER.NUM_WORKERS, torch.device(cfg.MODEL.DEVICE))
+        workers = pick_workers(cfg.DATALOADER.NUM_WORKERS, pick_device(cfg.MODEL.DEVICE))
         results = evaluate_predictor(predictor_for(cfg, model), dataset, evaluator, workers)
-        return Evaluation(results, lambda: run_sections(evaluator.scored))
+        return Evaluation(results, lambda: run_sections(evaluator.scored), evaluator.faults)
 
     def print_results(self, title: str, results: Results) -> None:
         print_scores(title, results)
@@ -98,7 +100,9 @@ def load_predictor(model: str | Path, device: str = "auto", tiling: bool = True,
         )
     cfg, network = NDFT().open_model(checkpoint, device, tiling)
     cfg.INPUT.RANGING.ENABLED &= ranging
-    return predictor_for(cfg, network)
+    predictor = predictor_for(cfg, network)
+    predictor.trained_on = checkpoint.trained_on
+    return predictor
 
 
 def evaluate_predictor(predictor: Predictor, dataset: str, evaluator: ConditionEvaluator, workers: int = 0) -> Results:
@@ -107,7 +111,13 @@ def evaluate_predictor(predictor: Predictor, dataset: str, evaluator: ConditionE
     records = evaluator.records[comm.get_rank() :: comm.get_world_size()]
     images = prefetch(partial(_read_frame, records), range(len(records)), workers)
     for record, image in track(zip(records, images, strict=True), "scoring", len(records)):
-        found = predictor(image, record["conditions"])
+        try:
+            if isinstance(image, str):
+                raise InputError(image)
+            found = predictor(image, record["conditions"])
+        except InputError as error:
+            evaluator.faults.append(name_fault(record["file_name"], error))
+            continue
         found.pred_classes = labels[found.pred_classes]
         evaluator.process([record], [{"instances": found[found.pred_classes >= 0]}])
     return evaluator.evaluate()
@@ -119,5 +129,9 @@ def _hidden_nuisances(cfg: CfgNode) -> list[Nuisance]:
     return [nuisances[name] for name in cfg.NDFT.GAMMA]
 
 
-def _read_frame(records: Sequence[Record], index: int) -> Pixels:
-    return read_image(records[index]["file_name"], labelled_size(records[index]))
+def _read_frame(records: Sequence[Record], index: int) -> Pixels | str:
+    """Or why it cannot be read."""
+    try:
+        return read_image(records[index]["file_name"], labelled_size(records[index]))
+    except InputError as error:
+        return str(error)

@@ -6,8 +6,9 @@ The frame's centre is altitude / sin(pitch) away, and an object's size in pixels
 import logging
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from detectron2.config import CfgNode
@@ -15,7 +16,6 @@ from numpy.typing import NDArray
 
 from vantage.data.annotations import all_boxes
 from vantage.data.dataset import Record
-from vantage.data.nuisances import Conditions
 from vantage.engine.config import require_at_least
 from vantage.errors import InputError
 
@@ -28,7 +28,7 @@ _LEAST_SLOPE = 0.3  # it is 1 in theory, and about 0.7 for people's boxes, which
 _LEAST_SPREAD = 0.1  # of the log distances; with less, the boxes cannot contradict the logs
 
 
-def zoom_for(cfg: CfgNode, conditions: Conditions) -> float | None:
+def zoom_for(cfg: CfgNode, conditions: Mapping[str, Any]) -> float | None:
     """What to multiply the model's scale by, or None if nothing says. One unknown value counts as the usual one."""
     ranging = cfg.INPUT.RANGING
     if not ranging.ENABLED:
@@ -92,7 +92,7 @@ def fit_ranging(cfg: CfgNode, records: Sequence[Record]) -> None:
         ranging.PITCH_DEG = -round(math.degrees(math.asin(math.exp(-usual[1]))), 1)
 
 
-def _factors(conditions: Conditions) -> NDArray[np.float64]:
+def _factors(conditions: Mapping[str, Any]) -> NDArray[np.float64]:
     """The logarithms of altitude and of 1 / sin(pitch); NaN if unknown."""
     altitude, pitch = (
         float(value) if isinstance(value := conditions.get(column), Real) else math.nan

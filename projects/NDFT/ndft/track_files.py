@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING
 from detectron2.structures import Instances
 
 from ndft.scoring.results import instance_rows
-from vantage.files import appending, write_text
+from vantage.files import open_text, write_text
 from vantage.footage.frames import Frame
 from vantage.tables import write_rows
 
@@ -44,7 +44,7 @@ class TrackFiles:
                 print(frame.number, id_, *row, -1, -1, -1, sep=",", file=mot)
                 print(json.dumps([frame.number, frame.time_s, id_, *row, *values]), file=waiting)
 
-        with appending(self._folder / mot_name(name)) as mot, tempfile.TemporaryFile("w+", dir=self._folder) as waiting:
+        with open_text(self._folder / mot_name(name)) as mot, tempfile.TemporaryFile("w+", dir=self._folder) as waiting:
             try:
                 yield add
             finally:

@@ -35,6 +35,7 @@ def _demo(args: argparse.Namespace) -> None:
     overall = ["overall", *(figure(run["overall"][key]) for run in runs.values() for key in keys)]
     header = ["", *(f"{name} {key.replace('_', ' ')}" for name in runs for key in keys)]
     print_table("In a synthetic town that neither has seen", header, [poses, [overall]])
+    print("They differ in their labels alone: viewseg also trains on those that optical flow carried up each climb.")
     report, drawn = (shlex.quote(str(args.output / name)) for name in ("viewseg/report.html", "drawn"))
     print(_NEXT.format(report=report, drawn=drawn, bin=Path(sys.executable).parent))
 

@@ -44,7 +44,7 @@ def export(model: str | Path, output: Path, int8: bool = False, images: Path | N
     )
     side = segmenter.tile_px
     samples = [rescale(image, segmenter.scale)[:side, :side] for image in sample_images(cfg, images, int8)]
-    return write_export(output, cfg, graph, samples, int8)
+    return write_export(output, cfg, segmenter.trained_on, graph, samples, int8)
 
 
 def _agreement(original: TorchSegmenter, model: OnnxModel, images: Sequence[Pixels], loosely: bool) -> float:

@@ -70,7 +70,7 @@ def load_foreign(checkpoint: Checkpoint, classes: str, settings: str, device: st
         )
     code = read_code(classes)
     if checkpoint.exported:
-        return ForeignOnnx(checkpoint.exported, code, settings)
+        return ForeignOnnx(checkpoint.exported.on(device), code, settings)
     if not settings:
         raise InputError(f"{checkpoint.source} was not written by Vantage, so it needs its Detectron2 config too.")
     cfg = config.default_config()

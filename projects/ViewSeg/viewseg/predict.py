@@ -29,13 +29,14 @@ def predict(segmenter: Segmenter, footage: Footage, classes: Sequence[str] = ())
 
     def step(frame: Frame, image_id: int) -> Callable[[], Pixels]:
         mask = chosen.take(segmenter(frame.image, frame.conditions))
-        home = footage.output / _mask_home(frame.source)
+        home = outputs.draft / _mask_home(frame.source)
         write_mask(home / f"{frame.number:06}.png" if frame.source.is_video else home, mask, names)
         return partial(draw if run.is_for_looking_at(frame) else draw_quickly, frame.image, mask, names)
 
-    with run.claiming(["masks/classes.txt", *map(_mask_home, run.sources)]):
-        write_classes(footage.output / "masks", names)
-        run.stream(lambda clip: nullcontext(step))
+    with run.outputs(["masks/classes.txt", *map(_mask_home, run.sources)]) as outputs:
+        outputs.claim(["masks"])  # among a dataset's own masks, these would be taken for labels
+        write_classes(outputs.draft / "masks", names)
+        run.stream(outputs.draft, lambda clip: nullcontext(step))
     return run
 
 

@@ -15,16 +15,17 @@ from vantage.data.catalog import class_names, dataset_nuisances, load_records, t
 from vantage.data.checks import annotation_warnings
 from vantage.data.classes import require_known
 from vantage.data.dataset import MASK, Record
-from vantage.data.names import short_names
+from vantage.data.names import distinct_stems, short_names
 from vantage.data.subsets import nest
 from vantage.engine.checkpoint import Checkpoint, read_checkpoint
 from vantage.engine.config import require_at_least
 from vantage.engine.models import Model
-from vantage.engine.run import Evaluation, Project, Results
+from vantage.engine.run import Project
+from vantage.engine.scorer import Evaluation, Results
 from vantage.engine.weights import load_weights
 from vantage.errors import InputError
 from vantage.media.masks import Mask, write_mask
-from vantage.terminal import track
+from vantage.terminal import name_fault, track
 from viewseg import config, scoring
 from viewseg.foreign import load_foreign
 from viewseg.frames import read_frame, read_labelled
@@ -44,6 +45,7 @@ class ViewSeg(Project):
     presets = config.PRESETS
     output = "output/viewseg-{}"
     metric = "mIoU"
+    unscored = "are left out"
 
     def default_config(self) -> CfgNode:
         return config.default_config()
@@ -107,26 +109,35 @@ def load_segmenter(
     checkpoint = read_checkpoint(model)
     if not checkpoint.config:
         return load_foreign(checkpoint, classes, config_file, device)
-    return segmenter_for(*ViewSeg().open_model(checkpoint, device, tiling))
+    segmenter = segmenter_for(*ViewSeg().open_model(checkpoint, device, tiling))
+    segmenter.trained_on = checkpoint.trained_on
+    return segmenter
 
 
 def evaluate_segmenter(cfg: CfgNode, segmenter: Segmenter, dataset: str, folder: Path | None = None) -> Evaluation:
     """Run any back end over a registered dataset's labelled frames, each rank taking its share."""
     records, classes = [record for record in load_records(dataset) if MASK in record], class_names(dataset)
     labels = segmenter.labels_among(classes)
-    names = short_names([record["file_name"] for record in records])
-    own, counts = range(comm.get_rank(), len(records), comm.get_world_size()), {}
+    names = distinct_stems(short_names([record["file_name"] for record in records]))
+    own, counts, faults = range(comm.get_rank(), len(records), comm.get_world_size()), {}, []
     for frame in track(own, "scoring", len(own)):
-        image, truth = read_labelled(records[frame])
-        mask = labels[segmenter(image, records[frame]["conditions"])]
+        try:
+            image, truth = read_labelled(records[frame])
+            mask = labels[segmenter(image, records[frame]["conditions"])]
+        except InputError as error:
+            faults.append(name_fault(records[frame]["file_name"], error))
+            continue
         counts[frame] = scoring.count_pixels(mask, truth, len(classes))
         if folder:
-            write_mask((folder / "masks" / names[frame]).with_suffix(".png"), mask, classes)
+            write_mask(folder / "masks" / f"{names[frame]}.png", mask, classes)
     counts = {frame: one for part in comm.all_gather(counts) for frame, one in part.items()}
-    ordered = np.array([counts[frame] for frame in range(len(records))])
+    faults = [name for part in comm.all_gather(faults) for name in part]
+    if not counts:
+        raise InputError(f"No frame of {dataset} could be run.")
+    ordered, records = np.array([counts[frame] for frame in sorted(counts)]), [records[i] for i in sorted(counts)]
     scored = scoring.score(records, ordered, classes, dataset_nuisances(cfg, dataset))
 
     def predicted(record: Record) -> Mask:
         return labels[segmenter(read_frame(record), record["conditions"])]
 
-    return Evaluation(nest(scored.subsets), partial(run_sections, scored, predicted))
+    return Evaluation(nest(scored.subsets), partial(run_sections, scored, predicted), faults)

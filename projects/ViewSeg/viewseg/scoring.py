@@ -12,7 +12,7 @@ from vantage.data.nuisances import Nuisance
 from vantage.data.subsets import Members, Subset, by_condition
 from vantage.media.masks import UNLABELLED, Mask
 from vantage.reports.intervals import resample_groups
-from vantage.terminal import figure, print_table
+from vantage.terminal import figure, print_table, print_warnings
 
 type Counts = NDArray[np.int64]
 
@@ -85,6 +85,7 @@ def print_scores(title: str, results: dict[str, Any]) -> None:
     print_table(
         title, ["", "mIoU", "pixel accuracy", "images"], [*sections, [row("overall", results["overall"])], classes]
     )
+    print_warnings(results.get("warnings", ()))
 
 
 def _poses(records: Sequence[Record]) -> Nuisance:

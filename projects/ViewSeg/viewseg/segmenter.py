@@ -3,8 +3,9 @@
 import math
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,8 +14,9 @@ from detectron2.config import CfgNode
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from vantage.conditions import Conditions
 from vantage.data.classes import match_classes
-from vantage.data.nuisances import Conditions
+from vantage.data.provenance import TrainedOn
 from vantage.engine.folding import folded
 from vantage.engine.inputs import to_tensor
 from vantage.engine.onnx_model import OnnxModel, Preprocessing
@@ -39,6 +41,7 @@ class Segmenter(ABC):
 
     classes: Sequence[str]
     theta = Theta()
+    trained_on = TrainedOn()
     scale = 1.0
     tile_px = 2048
 
@@ -59,10 +62,13 @@ class Segmenter(ABC):
         """(classes, H, W) of an image that is at the model's scale."""
         return self.logits(image, self.theta.of(conditions)).softmax(dim=0).cpu().numpy()
 
-    def __call__(self, image: str | Path | Pixels, conditions: Conditions | None = None) -> Mask:
+    def __call__(self, image: str | Path | Pixels, conditions: Mapping[str, Any] | None = None) -> Mask:
         """The (H, W) label map of a file or an RGB array. `conditions` may hold θ, such as {"pitch_deg": -60}."""
         image = as_pixels(image)
-        scaled, theta = rescale(image, self.scale), self.theta.of(conditions or {})
+        scaled, theta = (
+            rescale(image, self.scale),
+            self.theta.of(Conditions.parse(conditions, expected=self.theta.columns)),
+        )
         mask, factors = (
             np.empty(image.shape[:2], np.uint8),
             np.tile(np.divide(image.shape[1::-1], scaled.shape[1::-1]), 2),

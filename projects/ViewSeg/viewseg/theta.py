@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 from detectron2.config import CfgNode
 
+from vantage.conditions import Conditions, column_key
 from vantage.data.dataset import Record
-from vantage.data.nuisances import Conditions, column_key
 from vantage.errors import InputError, suggest
 
 logger = logging.getLogger(__name__)
@@ -30,11 +30,18 @@ class Theta:
         theta = cfg.VIEWSEG.THETA
         return cls("" if theta.ESTIMATE else theta.COLUMN, theta.MEAN, theta.SPREAD)
 
+    @property
+    def columns(self) -> list[str]:
+        return [self.column] if self.column else []
+
     def of(self, conditions: Conditions) -> float:
         """NaN where it is unknown, which makes the model estimate it."""
-        value = conditions.get(self.column)
-        if not isinstance(value, int | float):
+        if (given := conditions.get(self.column)) is None:
             return math.nan
+        try:
+            value = float(given)
+        except (TypeError, ValueError):
+            raise InputError(f"{self.column} is {given!r}, but the model needs a number.") from None
         return float(np.clip((value - self.mean) / self.spread, -_LIMIT, _LIMIT))
 
 

@@ -33,14 +33,17 @@ class ViewSegTrainer(PhasedTrainer):
             train_in(part, self.precision, self.device)
 
     def examples_for(self, step: Step) -> Examples:
-        if self.steps_done == 0:
+        is_stale, self.has_new_data = self.has_new_data, False
+        if self.steps_done == 0 or is_stale:
             self.labels.ask_teacher()
         if not (index := self.phases.index(step.phase)):
             return LabelledFrames(self.cfg, self.labels.given, [])
         start, end = (index - 1) / (len(self.phases) - 1), index / (len(self.phases) - 1)
-        if step.in_phase == 0:  # a run that resumes in mid-phase has these labels already
+        if (
+            step.in_phase == 0 or is_stale
+        ):  # a run that resumes in mid-phase has these labels, unless its frames have changed
             opinion = TorchSegmenter(self.cfg, self.model).probabilities
-            self.labels.carry(start, end, opinion if self.cfg.VIEWSEG.SELF_TRAINING.ROUNDS else None)
+            self.labels.carry(0 if is_stale else start, end, opinion if self.cfg.VIEWSEG.SELF_TRAINING.ROUNDS else None)
         return LabelledFrames(self.cfg, self.labels.given, self.labels.carried(end))
 
     def take_step(self, step: Step, batch: list[Example]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from vantage.data.dataset import Dataset, Official, Record
 from vantage.data.layouts import coco
 from vantage.data.layouts.coco_entries import read_document
+from vantage.data.names import original_stem
 from vantage.data.nuisances import WEATHER, Nuisance
 
 CLASSES = ["Person", "Car", "Bicycle", "OtherVehicle"]
@@ -20,7 +21,7 @@ _DONT_CARE = 4
 _BOXES = "annotation"
 _OFFICIAL = Official("val", {"train": 2029, "val": 290, "test": 579})
 _NAME = re.compile(r"([01])_(\d+)_(\d+)_\d+_\d+")
-_UNMISTAKABLE_NAME = re.compile(r"([01])_([6-9]0|1[0-3]0)_([3-9]0)_[01]_\d{5}\.jpg$")  # outside its dataset's folder
+_UNMISTAKABLE_NAME = re.compile(r"([01])_([6-9]0|1[0-3]0)_([3-9]0)_[01]_\d{5}$")  # outside its dataset's folder
 
 
 def read(root: Path) -> Dataset | None:
@@ -53,13 +54,13 @@ def _records(path: Path, folder: Path) -> list[Record]:
     records = coco.to_records(path, document, folder, CLASSES, ignored="DontCare")
     for record, image in zip(records, images, strict=True):
         record["group"] = str(image["date_captured"]) if image.get("date_captured") else None
-        record["conditions"] = conditions_in_name(Path(record["file_name"]), _NAME)
+        record["conditions"] |= conditions_in_name(Path(record["file_name"]), _NAME)
     return records
 
 
 def conditions_in_name(path: Path, pattern: re.Pattern[str] = _UNMISTAKABLE_NAME) -> dict[str, Any]:
     """Nothing, unless the name is one of HIT-UAV's."""
-    if not (match := pattern.match(path.name)):
+    if not (match := pattern.match(original_stem(path.name))):
         return {}
     night, altitude, below_horizon = map(int, match.groups())
     return {"altitude_m": float(altitude), "pitch_deg": -float(below_horizon), "light": "night" if night else "day"}

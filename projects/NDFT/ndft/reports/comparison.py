@@ -8,10 +8,11 @@ from ndft.compare import Arm, Comparison, Difference
 from ndft.reports.frames import BLUE, GREEN, RED, boxed, per_frame
 from ndft.scoring.boxes import Flags
 from vantage.data.names import short_dataset_name, short_names
+from vantage.outputs import Outputs
 from vantage.reports import intervals
 from vantage.reports.examples import top_frames
-from vantage.reports.page import Gallery, Row, Section, Table, write_page
-from vantage.terminal import figure, print_table
+from vantage.reports.page import Gallery, Row, Section, Table, is_page, write_page
+from vantage.terminal import figure, print_table, print_warnings
 
 _FRAMES_EACH = 6
 _TONES = {"better": "good", "worse": "bad"}
@@ -22,7 +23,8 @@ def print_comparison(comparison: Comparison) -> None:
         table = _table(comparison, arm, differences)
         title = f"{arm.name} against {comparison.reference.name}: {comparison.metric} ({comparison.protocol} protocol)"
         print_table(title, table.header, [[row.cells for row in part] for part in table.parts])
-        print(_verdict(comparison, arm, differences), *_caveats(comparison, arm, differences), sep="\n")
+        print(_verdict(comparison, arm, differences), arm.contrast, *_caveats(comparison, arm, differences), sep="\n")
+        print_warnings(comparison.warnings(arm))
 
 
 def write_comparison(path: Path, comparison: Comparison) -> None:
@@ -31,12 +33,19 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
         method = f"{comparison.metric} under the {comparison.protocol} protocol. {intervals.METHOD}"
         notes = [method, *_caveats(comparison, arm, differences)]
         lead, table = _verdict(comparison, arm, differences), _table(comparison, arm, differences)
-        sections += [Section(f"{arm.name} against {reference.name}", [lead], [table], notes), _changes(reference, arm)]
+        title, warnings = f"{arm.name} against {reference.name}", comparison.warnings(arm)
+        sections += [Section(title, [lead, arm.contrast], [table], notes, warnings=warnings), _changes(reference, arm)]
     arms = [reference, *(arm for arm, _ in comparison.challengers)]
     names = iter(short_names([path for arm in arms for path in arm.paths]))  # the page may be shared
     facts = [("Scored on", short_dataset_name(comparison.dataset))]
     facts += [(arm.name, ", ".join(next(names) for _ in arm.paths)) for arm in arms]
-    write_page(path, f"{', '.join(arm.name for arm in arms[1:])} against {reference.name}", facts, sections)
+    with Outputs(path.parent, f"compare {path.name}", [path.name], recognise=is_page) as outputs:
+        write_page(
+            outputs.draft / path.name,
+            f"{', '.join(arm.name for arm in arms[1:])} against {reference.name}",
+            facts,
+            sections,
+        )
 
 
 def _table(comparison: Comparison, arm: Arm, differences: list[Difference]) -> Table:

@@ -10,14 +10,13 @@ from detectron2.evaluation import COCOEvaluator
 from detectron2.utils import comm
 
 from ndft.scoring.boxes import BoxTable
-from ndft.scoring.protocols import MAX_DETECTIONS, PROTOCOLS, Protocol, coco
+from ndft.scoring.protocols import PROTOCOLS, Protocol, named_protocol
 from ndft.scoring.results import DETECTIONS, instance_rows, writing_coco_results
 from ndft.scoring.submissions import SUBMISSIONS
 from ndft.scoring.summary import Scored, score
 from vantage.data.catalog import category_ids, dataset_nuisances, load_records
 from vantage.data.names import short_names
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance
-from vantage.errors import choose
 
 
 class ConditionEvaluator(COCOEvaluator):
@@ -32,6 +31,7 @@ class ConditionEvaluator(COCOEvaluator):
 
     Attributes:
         scored: on the main rank, what the last `evaluate` reduced its results from.
+        faults: the names of the frames that could not be run. The caller adds them.
     """
 
     scored: Scored
@@ -50,6 +50,8 @@ class ConditionEvaluator(COCOEvaluator):
         self._protocol = protocol or PROTOCOLS[metadata.get("protocol", "coco")]
         self._layout, self._output_dir = metadata.get("layout"), output_dir
         self._frames = {record["image_id"]: frame for frame, record in enumerate(self.records)}
+        self._merges = metadata.get("merges", {})
+        self.faults: list[str] = []
         self.reset()
 
     @classmethod
@@ -66,13 +68,15 @@ class ConditionEvaluator(COCOEvaluator):
 
     def evaluate(self) -> dict[str, Any]:
         by_rank = comm.gather(self._predictions)
+        self.faults = [name for names in comm.all_gather(self.faults) for name in names]
         if not comm.is_main_process():
             return {}
         frames = [rows for predictions in by_rank for rows in predictions if len(rows)]
         detections = BoxTable.concatenate(frames)
         if self._output_dir:
             names = short_names([record["file_name"] for record in self.records])
-            with writing_coco_results(Path(self._output_dir) / DETECTIONS, self.category_ids) as add:
+            path = Path(self._output_dir) / DETECTIONS
+            with writing_coco_results(path, self.category_ids, self._classes, self._merges) as add:
                 for rows in frames:
                     add(
                         {"image_id": self.records[frame := int(rows[0, 0])]["image_id"], "file_name": names[frame]},
@@ -86,4 +90,4 @@ class ConditionEvaluator(COCOEvaluator):
 
 def pick_protocol(cfg: CfgNode, dataset_name: str) -> Protocol:
     name = cfg.TEST.PROTOCOL or MetadataCatalog.get(dataset_name).get("protocol", "coco")
-    return choose("TEST.PROTOCOL", name, PROTOCOLS | {"coco": coco(max(cfg.TEST.DETECTIONS_PER_IMAGE, MAX_DETECTIONS))})
+    return named_protocol(name, cfg.TEST.DETECTIONS_PER_IMAGE)

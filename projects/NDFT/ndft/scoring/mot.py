@@ -16,7 +16,7 @@ from vantage.data.nuisances import Nuisance
 from vantage.data.rows import read_rows
 from vantage.data.subsets import Members, by_condition, nest
 from vantage.errors import InputError, abridge
-from vantage.terminal import figure, print_table
+from vantage.terminal import figure, print_table, print_warnings
 
 COLUMNS = ("IDF1", "IDP", "IDR", "MOTA", "MOTP", "MT", "ML", "FP", "FN", "IDS", "FM", "HOTA")
 _IOU = 0.5
@@ -81,6 +81,7 @@ def print_track_scores(title: str, results: dict[str, Any]) -> None:
         for part in (*named, {"overall": results["overall"]})
     ]
     print_table(f"{title} (mot protocol)", ["", *COLUMNS], sections)
+    print_warnings(results["warnings"])
 
 
 def _read(path: Path) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ndft.scoring.boxes import BoxTable, Flags, Floats, Ints, Truth, pairs, ranks, spans, strictly_inside
+from vantage.errors import choose
 
 MAX_DETECTIONS = 500
 METRICS = {"AP": None, "AP50": 0.5, "AP70": 0.7, "AP75": 0.75}
@@ -103,3 +104,8 @@ PROTOCOLS = {
         Protocol("visdrone", _select_visdrone, _whole_envelope, weights_by_images=True),
     )
 }
+
+
+def named_protocol(name: str, detections_per_image: int = MAX_DETECTIONS) -> Protocol:
+    """COCO's cap is raised for a model that gives more boxes."""
+    return choose("TEST.PROTOCOL", name, PROTOCOLS | {"coco": coco(max(detections_per_image, MAX_DETECTIONS))})

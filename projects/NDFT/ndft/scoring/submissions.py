@@ -37,18 +37,17 @@ class Submission:
             files[name][number] = index
         return files
 
-    def read(self, path: Path, frames: Mapping[int, int], labels_by_id: Mapping[int, int | None]) -> Floats:
-        """One file as `BoxTable` rows. Frames that are not labelled, and classes that are not scored, are left out."""
+    def read(self, path: Path, frames: Mapping[int, int]) -> Floats:
+        """One file as `BoxTable` rows, with its own class ids as labels. Frames that are not labelled are left out."""
         rows = dict(zip(self.columns, read_rows(path, ",".join(self.columns)).T, strict=True))
         ones = np.ones(len(rows["score"]))
         numbers, ids = rows.get("frame", ones), rows.get("class", ones)
         if (numbers < 1).any():
             raise InputError(f"{path} has a frame {numbers.min():g}, but frames count from 1.")
-        if strange := set(np.unique(ids).tolist()) - labels_by_id.keys():
-            raise InputError(f"{path} has the class {min(strange):g}, but the classes are {sorted(labels_by_id)}.")
-        frame, label = _look_up(numbers, frames), _look_up(ids, labels_by_id)
-        table = np.column_stack([frame, label, *(rows[key] for key in (*_BOX, "score"))])
-        return table[(frame >= 0) & (label >= 0)]
+        if (ids % 1).any():
+            raise InputError(f"{path}: a class must be a whole number, not {ids[ids % 1 > 0][0]:g}.")
+        frame = _look_up(numbers, frames)
+        return np.column_stack([frame, ids, *(rows[key] for key in (*_BOX, "score"))])[frame >= 0]
 
     def write(self, folder: Path, records: Sequence[Record], detections: BoxTable, category_ids: Sequence[int]) -> None:
         own = list(rows_by_frame(detections.frame, len(records)))
@@ -63,10 +62,9 @@ class Submission:
             write_text(folder / f"{name}.txt", text.getvalue())
 
 
-def _look_up(keys: Floats, values: Mapping[int, int | None]) -> Ints:
+def _look_up(keys: Floats, values: Mapping[int, int]) -> Ints:
     distinct, inverse = np.unique(keys, return_inverse=True)
-    found = (values.get(key) for key in distinct.tolist())
-    return np.array([-1 if value is None else value for value in found], np.int64)[inverse]
+    return np.array([values.get(key, -1) for key in distinct.tolist()], np.int64)[inverse]
 
 
 _BOX = ("left", "top", "width", "height")

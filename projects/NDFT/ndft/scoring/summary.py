@@ -12,7 +12,7 @@ from ndft.scoring.table import MatchTable, match
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance
 from vantage.data.subsets import Subset, by_condition, nest
-from vantage.terminal import figure, print_table
+from vantage.terminal import figure, print_table, print_warnings
 
 COLUMNS = ("AP", "AP50", "AP70")
 
@@ -78,6 +78,7 @@ def print_scores(title: str, results: dict[str, Any]) -> None:
     if len(classes := results["overall"]["classes"]) > 1:
         sections.append([row(name, scores) for name, scores in classes.items()])
     print_table(f"{title} ({results['protocol']} protocol)", ["", *COLUMNS, "images", "boxes"], sections)
+    print_warnings(results.get("warnings", ()))
 
 
 def _named(areas: Floats | None, protocol: Protocol) -> dict[str, Any]:

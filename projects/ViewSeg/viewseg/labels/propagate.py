@@ -15,12 +15,11 @@ import numpy as np
 from vantage.data.class_lists import find_code, read_code, write_classes
 from vantage.data.layouts.masks import find_masks, mask_stem
 from vantage.data.mask_codes import MaskCode, code_by_name
-from vantage.data.names import natural
 from vantage.errors import InputError, abridge, choose
 from vantage.media import video
-from vantage.media.images import Pixels, find_images, read_image, rescale
+from vantage.media.images import Pixels, find_images, natural, read_image, rescale
 from vantage.media.masks import UNLABELLED, Mask, write_mask
-from vantage.outputs import claiming
+from vantage.outputs import Outputs
 from vantage.terminal import Progress, track
 from viewseg.frames import fit_mask
 from viewseg.labels.belief import Belief
@@ -86,7 +85,7 @@ def propagate(
             raise InputError(f"{given} does not exist.")
         if output.resolve() == (given.parent if given.is_file() and given is labels else given).resolve():
             raise InputError(f"{output} holds the frames or their labels. Choose another --output.")
-    with tempfile.TemporaryDirectory() as scratch:
+    with Outputs(output, "propagate", outdated=["classes.txt"]) as outputs, tempfile.TemporaryDirectory() as scratch:
         if isinstance(labels, Path):
             paths, code = _mask_files(labels, classes)
             frames = _Frames(source, Path(scratch))
@@ -102,10 +101,10 @@ def propagate(
         for read in anchors.values():  # a bad mask stops it before anything is written
             read()
         stated, files = () if names == _AS_STORED.classes else names, [f"{name}.png" for name in frames.names]
-        with claiming(output, [*files, "classes.txt"] if stated else files, outdated=["classes.txt"]):
-            if stated:
-                write_classes(output, stated)
-            shares = _fill(frames, anchors, estimator, lambda i, mask: write_mask(output / files[i], mask, stated))
+        outputs.claim([*files, "classes.txt"] if stated else files)
+        if stated:
+            write_classes(outputs.draft, stated)
+        shares = _fill(frames, anchors, estimator, lambda i, mask: write_mask(outputs.draft / files[i], mask, stated))
     return Outcome(len(frames.names), len(anchors), sum(frames.keys), float(np.mean(shares)) if shares else 1.0)
 
 

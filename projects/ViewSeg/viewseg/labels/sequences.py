@@ -2,15 +2,13 @@
 
 import itertools
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from vantage.data.dataset import MASK, Record
-from vantage.data.mask_checks import sequence_of
-from vantage.data.names import natural
+from vantage.data.sequences import has_poses
 
 logger = logging.getLogger(__name__)
 
@@ -23,25 +21,13 @@ class Chain:
     frames: list[Record]
 
 
-def sequences(records: Sequence[Record]) -> list[list[Record]]:
-    """Each group's frames by pose, and then by name. Frames without a group go by their folder."""
-    groups = defaultdict(list)
-    for record in records:
-        groups[sequence_of(record)].append(record)
-    for frames in groups.values():
-        frames.sort(key=lambda record: natural(record["file_name"]))
-        if _has_poses(frames):
-            frames.sort(key=lambda record: record["conditions"]["pose"])
-    return list(groups.values())
-
-
 def withhold_aerial_masks(climbs: Sequence[list[Record]], keep: int) -> list[list[Record]]:
     """Where every pose of a climb has a mask, it is a benchmark's: only those of its first pose stay.
 
     Args:
         keep: this many aerial masks stay too, spread over the climbs and the upper half of their poses.
     """
-    whole = [frames for frames in climbs if _has_poses(frames) and all(MASK in record for record in frames)]
+    whole = [frames for frames in climbs if has_poses(frames) and all(MASK in record for record in frames)]
     aerial = [[r for r in frames if r["conditions"]["pose"] > frames[0]["conditions"]["pose"]] for frames in whole]
     aerial = [frames for frames in aerial if frames]
     withheld = {id(record) for frames in aerial for record in frames}
@@ -61,10 +47,6 @@ def chains(frames: Sequence[Record]) -> list[Chain]:
     for start, first, end in zip(starts, borders, borders[1:], strict=False):
         found += [Chain(frames[start], list(part)) for part in (frames[start + 1 : end], frames[first:start][::-1])]
     return [chain for chain in found if chain.frames]
-
-
-def _has_poses(frames: Sequence[Record]) -> bool:
-    return all(isinstance(record["conditions"].get("pose"), int | float) for record in frames)
 
 
 def _without_mask(record: Record) -> Record:

@@ -10,11 +10,12 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 from numpy.typing import NDArray
 
+from vantage.conditions import Conditions
 from vantage.data.classes import require_known
 from vantage.data.dataset import MASK, Record
 from vantage.data.mask_checks import mask_warnings
 from vantage.data.mask_codes import MaskCode
-from vantage.data.nuisances import Conditions
+from vantage.data.sequences import sequences
 from vantage.errors import InputError, choose
 from vantage.media.images import Pixels
 from vantage.media.masks import UNLABELLED, write_mask
@@ -23,7 +24,7 @@ from viewseg.frames import read_frame, read_labelled
 from viewseg.labels.belief import Belief
 from viewseg.labels.completion import Completion
 from viewseg.labels.flow import ESTIMATORS, find_motion, pick_keyframes
-from viewseg.labels.sequences import Chain, chains, sequences, withhold_aerial_masks
+from viewseg.labels.sequences import Chain, chains, withhold_aerial_masks
 from viewseg.segmenter import Segmenter
 
 logger = logging.getLogger(__name__)

@@ -1,0 +1,114 @@
+"""The one place where a frame's conditions come together, for datasets, `predict` and `extract`.
+
+Each source overrides those before it: a photo's tags or a video's log, a HIT-UAV name, conditions.csv, and `--set`.
+"""
+
+import contextlib
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from vantage.conditions import Conditions
+from vantage.data import conditions
+from vantage.data.dataset import Record, new_record
+from vantage.data.layouts import hit_uav
+from vantage.errors import InputError
+from vantage.media import video
+from vantage.media.images import IMAGE_SUFFIXES, UnreadableImageError, find_files
+from vantage.telemetry import Heights, Sample, read_log
+from vantage.telemetry.photos import read_photo
+from vantage.telemetry.timeline import Timeline
+
+logger = logging.getLogger(__name__)
+
+_FOLDERS_UP = 4  # from images/train/flight/ to a dataset's root
+
+
+@dataclass(frozen=True)
+class Stated:
+    """What the user says about the footage.
+
+    Attributes:
+        values: conditions for all of it.
+        log, offset_s: a video's flight log, if it is not beside it, and the log's time at the first frame.
+    """
+
+    values: Mapping[str, Any] = field(default_factory=dict)
+    heights: Heights = field(default_factory=Heights)
+    log: Path | None = None
+    offset_s: float | None = None
+
+
+def add_own_conditions(record: Record, heights: Heights) -> list[str]:
+    """Give a record what its image's tags and name say, and its date as a group. Returns the tags' warnings."""
+    path, warnings = Path(record["file_name"]), []
+    with contextlib.suppress(UnreadableImageError):  # scoring needs no images; whatever decodes this one names it
+        log, date = read_photo(path, heights)
+        record["conditions"] |= log.samples[0].conditions()
+        record["group"], warnings = record["group"] or date, log.warnings
+    record["conditions"] |= hit_uav.conditions_in_name(path)
+    return warnings
+
+
+class Resolver:
+    """For files that are not opened as a dataset. The tables above them are read at once, so a bad one stops the job.
+
+    Attributes:
+        columns: those that the tables and the user give.
+    """
+
+    def __init__(self, paths: Sequence[Path], stated: Stated) -> None:
+        self._stated, self._values = stated, Conditions.parse(stated.values)
+        self._listed: dict[str, dict[str, Any]] = defaultdict(dict)
+        self._said: set[str] = set()
+        wanted = set(map(str, paths))
+        folders = {folder for parent in {path.absolute().parent for path in paths} for folder in _upwards(parent)}
+        for table in map(conditions.find_file, sorted(folders, key=lambda folder: (len(folder.parts), folder))):
+            for record in _listed_in(table, paths) if table.is_file() else ():
+                if record["file_name"] in wanted:
+                    self._listed[record["file_name"]] |= record["conditions"]
+        self.columns = list(dict.fromkeys(key for one in (*self._listed.values(), self._values) for key in one))
+
+    def of_image(self, path: Path) -> Conditions:
+        for warning in set(add_own_conditions(record := new_record(path, 0), self._stated.heights)) - self._said:
+            logger.warning("%s, and perhaps more photos: %s.", path, warning)
+            self._said.add(warning)
+        return self._over(record["conditions"], path)
+
+    def of_video(self, path: Path, logged: bool = True) -> Callable[[float], Conditions]:
+        """The conditions at each time. Raises InputError if its log cannot be read, or cannot be placed."""
+        if not logged:
+            return lambda time: self._over({}, path)
+        duration = video.describe(path).duration_s
+        log = read_log(self._stated.log or path, self._stated.heights, path)
+        for warning in log.warnings:
+            logger.warning("%s: %s.", log.path, warning)
+        timeline = Timeline(log, duration, self._stated.offset_s)
+        is_silent = all(timeline.at((duration or 0) * share / 20) == Sample() for share in range(21))
+        if is_silent and (self._stated.log or self._stated.offset_s is not None):
+            raise InputError(f"{log.path} gives no conditions for the time of {path.name}. Check --log and --offset.")
+        return lambda time: self._over(timeline.at(time).conditions(), path)
+
+    def _over(self, own: Mapping[str, Any], path: Path) -> Conditions:
+        return Conditions(own) | self._listed.get(str(path), {}) | self._values
+
+
+def _upwards(folder: Path) -> list[Path]:
+    return [folder, *folder.parents[: _FOLDERS_UP - 1]]
+
+
+def _listed_in(table: Path, inputs: Sequence[Path]) -> list[Record]:
+    """All the files below it take part, or a row for another folder's might be taken for an input's."""
+    below = [str(path) for path in inputs if path.is_relative_to(table.parent)]
+    if not conditions.names_any(table, below):
+        if any(Path(path).suffix.lower() in IMAGE_SUFFIXES for path in below):
+            logger.warning("No row of %s names any of these files, so it is not used.", table)
+        return []
+    paths = find_files(table.parent, IMAGE_SUFFIXES | video.VIDEO_SUFFIXES)
+    records = [new_record(path, index) for index, path in enumerate(paths)]
+    for warning in conditions.apply_conditions(table, records):
+        logger.warning(warning)
+    return records
