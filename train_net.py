@@ -5,7 +5,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from vantage.engine.arguments import Job, add_job_arguments, job_from
+from vantage.models.jobs import Job, add_job_arguments, job_from
 from vantage.terminal import run_command
 
 # So that a checkout runs without being installed.

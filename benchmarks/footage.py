@@ -12,17 +12,17 @@ from pathlib import Path
 import numpy as np
 
 from ndft.project import load_predictor
-from ndft.scoring.boxes import BoxTable
-from ndft.scoring.mot import find_results, score_tracks
-from ndft.scoring.protocols import coco
-from ndft.scoring.results import instance_rows
-from ndft.scoring.summary import score
 from ndft.tracking import Tracker
 from vantage.data.annotations import Annotations
 from vantage.data.dataset import new_record
 from vantage.data.folder import open_dataset
 from vantage.media.images import read_image
 from vantage.media.video import read_frames, writing_video
+from vantage.scoring.boxes import BoxTable
+from vantage.scoring.mot import find_results, score_tracks
+from vantage.scoring.protocols import coco
+from vantage.scoring.results import instance_rows
+from vantage.scoring.summary import score
 
 COLUMNS, ROWS = 6, 4
 

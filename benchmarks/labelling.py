@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import balanced_accuracy_score
 
-from vantage.data.conditions import ESTIMATED, Row, with_rows
+from vantage.curation.estimate import estimate_conditions
+from vantage.data.condition_table import ESTIMATED, Row, with_rows
 from vantage.data.dataset import Record
-from vantage.data.estimate import estimate_conditions
 from vantage.data.folder import all_frames, open_dataset
 from vantage.data.nuisances import Nuisance
 from vantage.terminal import print_table

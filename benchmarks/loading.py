@@ -14,9 +14,9 @@ import numpy as np
 from PIL import Image
 
 from ndft.project import NDFT
-from vantage.engine.arguments import Job
 from vantage.engine.batches import Batches, prefetch
 from vantage.engine.phases import step_at
+from vantage.models.jobs import Job
 from vantage.terminal import run_command
 
 SEQUENCES, FRAMES, BOXES, REGIONS = 50, 808, 20, 2  # UAVDT has 40,409 frames and 800,000 boxes

@@ -14,9 +14,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from vantage.data.mask_codes import NAMED_CODES
+from vantage.masks.codes import NAMED_CODES
+from vantage.masks.pictures import UNLABELLED, Mask
 from vantage.media.images import find_images
-from vantage.media.masks import UNLABELLED, Mask
 from viewseg.labels.propagate import propagate
 from viewseg.scoring import class_iou, count_pixels
 

@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from ndft.project import NDFT
-from vantage.engine.arguments import Job
 from vantage.files import read_json
+from vantage.models.jobs import Job
 from vantage.terminal import figure, print_table, run_command
 
 ARMS = ("baseline", "A", "V", "W", "A+V", "A+W", "V+W", "A+V+W")

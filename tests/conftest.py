@@ -34,7 +34,7 @@ def benchmarks(tmp_path_factory):
 def prepare(coco):
     """Makes a trainer for a tiny `fast` model, with further options."""
     from ndft.project import NDFT
-    from vantage.engine.arguments import Job
+    from vantage.models.jobs import Job
 
     def make(text="", preset="fast-ndft", dataset=coco, base=TINY_FAST, **pairs):
         return NDFT().prepare_training(Job(preset, dataset and str(dataset), opts=[*base, *options(text, **pairs)]))

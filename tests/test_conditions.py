@@ -11,7 +11,7 @@ from toys import make_coco, make_photo, make_video, scene, write
 from ndft.cli import main as ndft
 from ndft.project import load_predictor
 from vantage.cli import main as vantage
-from vantage.data.conditions import Row, apply_conditions, read_conditions, with_rows
+from vantage.data.condition_table import Row, apply_conditions, read_conditions, with_rows
 from vantage.data.dataset import new_record
 from vantage.data.folder import open_dataset
 from vantage.data.names import FrameIndex

@@ -5,10 +5,10 @@ import torch
 from toys import options, write
 
 from ndft.project import NDFT
-from vantage.engine import config, hardware
-from vantage.engine.arguments import Job
 from vantage.engine.projects import pick_project
 from vantage.errors import InputError
+from vantage.models import config, hardware
+from vantage.models.jobs import Job
 
 
 def load(text="", file="fast"):

@@ -13,10 +13,10 @@ import pytest
 from toys import SHARED, add_box, make_coco, make_hit_uav, needs_shared, save, write
 
 from vantage.cli import main
-from vantage.data.checks import annotation_warnings
-from vantage.data.conditions import read_conditions
+from vantage.curation.checks import annotation_warnings
+from vantage.curation.estimate import estimate_conditions
+from vantage.data.condition_table import read_conditions
 from vantage.data.dataset import new_record
-from vantage.data.estimate import estimate_conditions
 from vantage.data.folder import all_frames, open_dataset
 from vantage.data.nuisances import WEATHER, Nuisance
 

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from toys import add_box, options, save
 
+from ndft.anchors import fit_geometry
 from ndft.examples import ObjectCrops, WholeFrames
-from ndft.geometry import fit_geometry
 from ndft.modeling.ignoring import IGNORE
 from ndft.project import NDFT
 from vantage.data.dataset import new_record
 from vantage.data.nuisances import Nuisance
-from vantage.engine.arguments import Job
 from vantage.engine.batches import Batches
 from vantage.engine.phases import Phase
+from vantage.models.jobs import Job
 
 
 def config(text="", preset="fast"):

@@ -9,7 +9,7 @@ from toys import TINY_FAST, write
 
 from ndft.cli import main as ndft
 from vantage.cli import main
-from vantage.data.conditions import read_conditions
+from vantage.data.condition_table import read_conditions
 from vantage.telemetry import read_log
 
 

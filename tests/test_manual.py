@@ -15,9 +15,9 @@ from PIL import Image
 from toys import NARROW_RESNET, TINY_FAST, TINY_PAPER, TINY_SEGMENTER, make_climbs, make_photo, options, write
 
 from ndft.project import NDFT
-from vantage.data.mask_codes import NAMED_CODES
-from vantage.engine.config import plain
 from vantage.files import read_json
+from vantage.masks.codes import NAMED_CODES
+from vantage.models.config import plain
 from viewseg.project import ViewSeg
 
 ROOT = Path(__file__).resolve().parents[1]

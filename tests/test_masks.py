@@ -9,10 +9,10 @@ from PIL import Image
 from toys import SHARED, make_climbs, needs_shared, save, write
 
 from vantage.cli import main
-from vantage.data.class_lists import read_code, write_classes
 from vantage.data.folder import open_dataset
 from vantage.errors import InputError
-from vantage.media.masks import write_mask
+from vantage.masks.class_lists import read_code, write_classes
+from vantage.masks.pictures import write_mask
 
 IMAGE = np.zeros((2, 3, 3), np.uint8)
 

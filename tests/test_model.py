@@ -1,9 +1,7 @@
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
-from detectron2.layers import Conv2d, ROIAlign
+from detectron2.layers import ROIAlign
 from detectron2.modeling import FPN
 from detectron2.structures import Boxes, Instances
 from detectron2.utils.events import EventStorage
@@ -11,10 +9,9 @@ from toys import NARROW_RESNET, TINY_FAST, TINY_PAPER, options
 
 from ndft.modeling.ignoring import IGNORE
 from ndft.modeling.light_roi_heads import GridPooler
-from vantage.backbones import TimmBackbone
-from vantage.engine.folding import folded
-from vantage.engine.winograd import use_winograd
 from vantage.errors import InputError
+from vantage.models.folding import folded
+from vantage.models.timm_backbone import TimmBackbone
 
 PAPER = [*TINY_PAPER, *NARROW_RESNET]
 FAMILIES = [("A+V+W", PAPER), ("FPN", PAPER), ("fast-ndft", TINY_FAST)]
@@ -117,16 +114,3 @@ def test_folding_the_norms_changes_no_feature(name):
     assert torch.allclose(quick(image)["p2"], backbone.eval()(image)["p2"], rtol=1e-3, atol=1e-3)
     if name == "resnet18":
         assert not [module for module in quick.modules() if isinstance(module, torch.nn.BatchNorm2d)]
-
-
-@pytest.mark.parametrize("size", [(1, 16, 16), (1, 61, 83), (1, 3, 900), (1, 5, 5), (2, 16, 16)])
-@pytest.mark.parametrize(
-    "make", [torch.nn.Conv2d, partial(Conv2d, bias=False, norm=torch.nn.GroupNorm(2, 72), activation=torch.relu)]
-)
-@torch.no_grad()
-def test_winograds_convolution_equals_the_direct_one(size, make):
-    torch.manual_seed(0)
-    conv, images = make(64, 72, 3, padding=1), torch.randn(size[0], 64, *size[1:])
-    expected = conv(images)
-    use_winograd(conv)
-    assert "forward" in vars(conv) and torch.allclose(conv(images), expected, atol=1e-4)

@@ -14,7 +14,7 @@ from toys import make_climbs, make_coco, make_video, save, scene, terrain, write
 
 from ndft.cli import main as ndft
 from vantage.cli import main as vantage
-from vantage.data.conditions import read_conditions
+from vantage.data.condition_table import read_conditions
 from vantage.errors import InputError
 from vantage.ledger import LEDGER
 from vantage.outputs import Outputs

@@ -13,16 +13,16 @@ from hypothesis import strategies as st
 from toys import make_climbs, make_coco, make_hit_uav, make_photo, make_uavdt, make_video, make_visdrone, save, write
 
 from ndft.project import NDFT, load_predictor
-from ndft.scoring.files import score_files
+from vantage.curation.survey import survey
 from vantage.data.folder import all_frames, open_dataset
-from vantage.data.survey import survey
-from vantage.engine.arguments import Job
-from vantage.engine.checkpoint import read_checkpoint
 from vantage.errors import InputError
 from vantage.media.images import read_image
 from vantage.media.video import read_frames
+from vantage.models.checkpoint import read_checkpoint
+from vantage.models.jobs import Job
 from vantage.outputs import written_by
 from vantage.reports.training import training_sections
+from vantage.scoring.files import score_files
 from vantage.telemetry import read_log
 
 HERE = Path(__file__).parent

@@ -18,7 +18,7 @@ from toys import options
 from ndft.adversary import Adversary
 from ndft.config import default_config
 from ndft.trainer import NDFTTrainer
-from vantage.engine.config import merge_options
+from vantage.models.config import merge_options
 
 
 class Frames:

@@ -9,8 +9,8 @@ from toys import NARROW_RESNET, TINY_FAST, TINY_PAPER, make_hit_uav, make_uavdt,
 from ndft.cli import main
 from ndft.config import PRESETS, default_config
 from ndft.project import NDFT
-from vantage.engine import config
-from vantage.engine.arguments import Job
+from vantage.models import config
+from vantage.models.jobs import Job
 
 NAMES = sorted(path.stem for path in PRESETS.glob("*.yaml"))
 ALL = ("altitude", "view", "weather")

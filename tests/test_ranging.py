@@ -12,11 +12,11 @@ from ndft.predictor import Predictor
 from ndft.project import NDFT
 from ndft.ranging import fit_ranging, zoom_for
 from vantage.data.dataset import new_record
-from vantage.engine.arguments import Job
 from vantage.engine.batches import Batches
 from vantage.engine.phases import Phase
 from vantage.errors import InputError
 from vantage.footage.arguments import Footage
+from vantage.models.jobs import Job
 
 USUAL = "INPUT.RANGING.ALTITUDE_M 50 INPUT.RANGING.PITCH_DEG -90 INPUT.SCALE 1 INPUT.FRAME_SIZE [96,64]"
 

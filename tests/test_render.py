@@ -16,10 +16,10 @@ from vantage.media.video import sample_frames
 from vantage.synthetic import datasets
 from vantage.synthetic.actors import MODELS_PER_CLASS
 from vantage.synthetic.camera import Camera
-from vantage.synthetic.frames import render_frame
 from vantage.synthetic.labels import OBJECT_CLASSES, Label
 from vantage.synthetic.lighting import Light
 from vantage.synthetic.plan import Plan
+from vantage.synthetic.rendering import render_frame
 from vantage.synthetic.shots import climb
 from vantage.synthetic.town import Town
 from vantage.synthetic.traffic import Actors, Traffic

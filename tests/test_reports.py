@@ -17,16 +17,16 @@ from toys import TINY_FAST, add_box, make_coco, options, write
 from ndft.cli import main
 from ndft.compare import differences
 from ndft.demo import run_demo
-from ndft.reports.run import run_sections
-from ndft.scoring.boxes import BoxTable
-from ndft.scoring.protocols import PROTOCOLS
-from ndft.scoring.resampling import resampled_scores
-from ndft.scoring.summary import reduce, score
+from ndft.reports.detections import run_sections
 from vantage.data.dataset import new_record
 from vantage.data.folder import open_dataset
 from vantage.data.nuisances import WEATHER
 from vantage.reports.examples import top_frames
-from vantage.reports.intervals import estimate, resample_groups
+from vantage.scoring.boxes import BoxTable
+from vantage.scoring.intervals import estimate, resample_groups
+from vantage.scoring.protocols import PROTOCOLS
+from vantage.scoring.resampling import resampled_scores
+from vantage.scoring.summary import reduce, score
 from vantage.synthetic.plan import Plan
 
 

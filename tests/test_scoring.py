@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from oracle import pycocotools_scores
 from toys import add_box
 
-from ndft.scoring import boxes as boxes_module
-from ndft.scoring.boxes import BoxTable, Truth
-from ndft.scoring.evaluator import ConditionEvaluator
-from ndft.scoring.protocols import PROTOCOLS
-from ndft.scoring.summary import reduce, score
-from ndft.scoring.table import match
+from ndft.evaluator import ConditionEvaluator
 from vantage.data.dataset import new_record
 from vantage.data.nuisances import WEATHER, Nuisance
+from vantage.scoring import boxes as boxes_module
+from vantage.scoring.boxes import BoxTable, Truth
+from vantage.scoring.protocols import PROTOCOLS
+from vantage.scoring.summary import reduce, score
+from vantage.scoring.table import match
 
 CLASSES = ["a", "b", "c"]
 

@@ -9,13 +9,13 @@ import pytest
 from pycocotools import mask as rle
 from toys import make_hit_uav, make_visdrone, save, write
 
-from ndft.scoring.files import score_files
 from vantage.cli import main
+from vantage.curation.survey import survey
 from vantage.data.folder import open_dataset
 from vantage.data.image_paths import ImageFinder, ImageList
-from vantage.data.mask_codes import MaskCode
-from vantage.data.survey import survey
 from vantage.errors import InputError
+from vantage.masks.codes import MaskCode
+from vantage.scoring.files import score_files
 
 BOX = [80, 30, 40, 40]
 ROW = "0 0.5 0.5 0.2 0.4\n"

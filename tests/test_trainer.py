@@ -9,9 +9,9 @@ from toys import make_coco, options, write
 from ndft.config import default_config
 from ndft.project import NDFT
 from ndft.trainer import plan_phases
-from vantage.engine.config import merge_options
 from vantage.engine.muon import orthogonalise
 from vantage.errors import DivergedError
+from vantage.models.config import merge_options
 
 
 def detector(trainer):

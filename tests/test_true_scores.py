@@ -10,8 +10,8 @@ from PIL import Image
 from toys import TINY_FAST, make_coco, options, write
 
 from ndft.cli import main
-from ndft.scoring.files import score_files
 from vantage.errors import InputError
+from vantage.scoring.files import score_files
 from viewseg.cli import main as viewseg
 
 BOX = [80, 30, 40, 40]

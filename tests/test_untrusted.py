@@ -19,10 +19,10 @@ from toys import TINY_FAST, make_coco, make_uavdt, make_visdrone, save, write
 from ndft.cli import main as ndft
 from ndft.project import NDFT, load_predictor
 from vantage.cli import main as vantage
-from vantage.engine.arguments import Job
-from vantage.engine.checkpoint import read_checkpoint
 from vantage.errors import InputError
 from vantage.media.images import read_image
+from vantage.models.checkpoint import read_checkpoint
+from vantage.models.jobs import Job
 
 FORMAT_1 = Path(__file__).parent / "checkpoints/format-1.pth"
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))

@@ -18,8 +18,8 @@ from sklearn.metrics import accuracy_score, jaccard_score
 from toys import TERRAIN, TINY_SEGMENTER, make_climbs, make_video, options, same_weights, save, terrain, write
 
 from ndft.cli import main as ndft
-from vantage.engine.arguments import Job
 from vantage.media.video import describe
+from vantage.models.jobs import Job
 from vantage.synthetic.plan import Plan
 from viewseg.cli import main
 from viewseg.demo import run_demo

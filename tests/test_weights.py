@@ -15,11 +15,11 @@ from toys import NARROW_RESNET, TINY_PAPER, options, scene
 from ndft.cli import main
 from ndft.predictor import at_model_scale
 from ndft.project import NDFT, load_predictor
-from vantage.backbones.timm_backbone import TimmBackbone
-from vantage.engine.arguments import Job
-from vantage.engine.checkpoint import read_checkpoint
-from vantage.engine.inputs import to_tensor
 from vantage.errors import InputError
+from vantage.models.checkpoint import read_checkpoint
+from vantage.models.inputs import to_tensor
+from vantage.models.jobs import Job
+from vantage.models.timm_backbone import TimmBackbone
 
 PAPER = [*TINY_PAPER, *NARROW_RESNET]
 

@@ -23,7 +23,7 @@ def _check_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _check(args: argparse.Namespace) -> None:
-    from vantage.data.survey import print_survey, survey
+    from vantage.curation.survey import print_survey, survey
 
     report = survey(args.dataset, options.class_map(args), options.nuisance_entries(args), args.group_by)
     if args.json:
@@ -55,8 +55,8 @@ def _split_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _split(args: argparse.Namespace) -> None:
+    from vantage.curation.splitting import split_dataset
     from vantage.data.dataset import MASK
-    from vantage.data.splitting import split_dataset
 
     output = args.output or args.dataset
     splits, left_out = split_dataset(
@@ -95,11 +95,11 @@ def _telemetry_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _telemetry(args: argparse.Namespace) -> int:
-    from vantage.conditions import CAMERA_COLUMNS, STANDARD_COLUMNS
-    from vantage.data.conditions import parse_stated
+    from vantage.data.condition_table import parse_stated
     from vantage.data.names import short_names
     from vantage.tables import write_rows
     from vantage.telemetry import Heights, find_logs, read_log
+    from vantage.telemetry.conditions import CAMERA_COLUMNS, STANDARD_COLUMNS
 
     stated, files = parse_stated(args.stated), find_logs(args.files)
     columns = list(dict.fromkeys([*STANDARD_COLUMNS, *stated, *CAMERA_COLUMNS]))
@@ -129,8 +129,8 @@ def _extract_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _extract(args: argparse.Namespace) -> None:
-    from vantage.data.conditions import find_file, parse_stated
-    from vantage.data.extract import extract_frames
+    from vantage.curation.extract import extract_frames
+    from vantage.data.condition_table import find_file, parse_stated
     from vantage.telemetry import Heights
 
     rows = extract_frames(
@@ -156,7 +156,7 @@ def _label_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _label(args: argparse.Namespace) -> int:
-    from vantage.data.estimate import estimate_conditions, print_estimates
+    from vantage.curation.estimate import estimate_conditions, print_estimates
 
     backbone = None if args.backbone == "none" else args.backbone
     estimates = estimate_conditions(args.dataset, args.column, backbone, args.group_by)
@@ -204,7 +204,7 @@ def _download_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _download(args: argparse.Namespace) -> None:
-    from vantage.data.download import SOURCES, download
+    from vantage.curation.download import SOURCES, download
 
     folder = download(args.name, args.output, args.url)
     print(f"{SOURCES[args.name].credit}\nUse it with --dataset {folder}")

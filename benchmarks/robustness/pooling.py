@@ -10,14 +10,14 @@ import yaml
 from shifts import Fold, Shift
 
 from ndft.run_sets import detections_of
-from ndft.scoring.boxes import BoxTable
-from ndft.scoring.protocols import coco
-from ndft.scoring.resampling import resampled_scores
-from ndft.scoring.results import CocoResults
-from ndft.scoring.summary import Scored, reduce, score
 from vantage.data.dataset import Record
 from vantage.data.folder import open_dataset
-from vantage.reports.intervals import Estimate, estimate
+from vantage.scoring.boxes import BoxTable
+from vantage.scoring.intervals import Estimate, estimate
+from vantage.scoring.protocols import coco
+from vantage.scoring.resampling import resampled_scores
+from vantage.scoring.results import CocoResults
+from vantage.scoring.summary import Scored, reduce, score
 
 type Runs = tuple[tuple[Fold, Path], ...]
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from vantage.conditions import Conditions
 from vantage.data.dataset import Record
 from vantage.data.folder import all_frames, open_dataset
 from vantage.data.split_lists import list_outputs, write_lists
 from vantage.synthetic.datasets import render_dataset
 from vantage.synthetic.plan import Plan
+from vantage.telemetry.conditions import Conditions
 
 FOLDS = 3
 SCREENING_FOLD = 2

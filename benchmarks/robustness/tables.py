@@ -7,7 +7,7 @@ from pooling import average_precision, gain
 from runs import Study
 from shifts import SCREENING_FOLD, Shift, folds_of, screening_fold
 
-from vantage.reports.intervals import Estimate
+from vantage.scoring.intervals import Estimate
 
 _STEPS = (
     ("The adversary alone: plain NDFT less the baseline", BASELINE, PLAIN_NDFT),

@@ -18,7 +18,7 @@ from timing import Bench
 
 from ndft.project import NDFT
 from vantage.data.folder import open_dataset
-from vantage.engine.arguments import Job
+from vantage.models.jobs import Job
 from vantage.terminal import run_command
 
 PARTS = {

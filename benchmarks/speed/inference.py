@@ -17,12 +17,12 @@ from ndft.predict import predict
 from ndft.project import NDFT, load_predictor
 from vantage.data.layouts.hit_uav import CLASSES
 from vantage.data.provenance import TrainedOn
-from vantage.engine.arguments import Job
-from vantage.engine.checkpoint import save_checkpoint
 from vantage.files import read_json
 from vantage.footage.arguments import Footage
 from vantage.media.images import find_images, read_image
 from vantage.media.video import writing_video
+from vantage.models.checkpoint import save_checkpoint
+from vantage.models.jobs import Job
 
 _FRAMES, _FEW = 36, 3
 

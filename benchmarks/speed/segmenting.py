@@ -5,8 +5,8 @@ from functools import partial
 
 from timing import Bench, Row, stepping, warmed
 
-from vantage.engine.arguments import Job
 from vantage.media.images import find_images, read_image
+from vantage.models.jobs import Job
 from vantage.synthetic.datasets import render_dataset
 from vantage.synthetic.plan import Plan
 from viewseg.project import ViewSeg

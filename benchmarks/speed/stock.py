@@ -19,9 +19,9 @@ from timing import Bench
 
 from ndft.predictor import Predictor
 from ndft.project import NDFT
-from vantage.engine.arguments import Job
 from vantage.engine.trainer import PhasedTrainer
 from vantage.media.images import Pixels
+from vantage.models.jobs import Job
 
 _PARTS = {
     "MODEL.META_ARCHITECTURE": ("NDFTRCNN", "GeneralizedRCNN"),

@@ -8,15 +8,15 @@ from timing import Bench, Row, seconds_for, stepping, warmed
 
 from ndft.predictor import Predictor, predictor_for
 from ndft.project import NDFT
-from ndft.scoring.boxes import BoxTable
-from ndft.scoring.protocols import coco
-from ndft.scoring.results import instance_rows
-from ndft.scoring.summary import score
 from vantage.data.dataset import Record
 from vantage.data.folder import open_dataset
 from vantage.data.layouts.hit_uav import CLASSES
-from vantage.engine.arguments import Job
 from vantage.engine.trainer import PhasedTrainer
+from vantage.models.jobs import Job
+from vantage.scoring.boxes import BoxTable
+from vantage.scoring.protocols import coco
+from vantage.scoring.results import instance_rows
+from vantage.scoring.summary import score
 
 _WANTED_AP50 = 60
 _FIRST_STEPS, _MORE_STEPS = 450, 1.5

@@ -13,15 +13,15 @@ from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 
-from vantage.conditions import parse_many
 from vantage.data.annotations import Annotations
 from vantage.data.dataset import ClassLookup, Dataset, Record, datasets_home, labelled_size, new_record
 from vantage.data.folder import open_dataset
-from vantage.data.mask_codes import MaskCode
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance, define_nuisances
 from vantage.errors import InputError, abridge, suggest
+from vantage.masks.codes import MaskCode
+from vantage.masks.pictures import UNLABELLED
 from vantage.media.images import verify_image
-from vantage.media.masks import UNLABELLED
+from vantage.telemetry.conditions import parse_many
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vantage.conditions import Conditions
 from vantage.data.annotations import Annotations
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance, define_nuisances
 from vantage.errors import InputError
 from vantage.media.images import image_size
+from vantage.telemetry.conditions import Conditions
 
 type Record = dict[str, Any]
 

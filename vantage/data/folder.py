@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from vantage.data import conditions
+from vantage.data import condition_table
 from vantage.data.classes import ClassMap, merge_classes
 from vantage.data.dataset import Dataset, Record
 from vantage.data.groups import fill_from_folders, group_names
@@ -47,7 +47,7 @@ def open_dataset(
     if merged := classes(dataset.classes) if callable(classes) else classes:
         dataset = merge_classes(dataset, merged)
     loaders = {split: cache(partial(_read_split, dataset, split, warn)) for split in dataset.splits}
-    table = conditions.find_file(dataset.root)
+    table = condition_table.find_file(dataset.root)
     lists = lists if use_lists else None
     if not (table.is_file() or group_by or lists):
         return replace(dataset, splits=dict(loaders))
@@ -57,7 +57,7 @@ def open_dataset(
         """What the user adds covers all splits, so all are read together."""
         splits = {split: load() for split, load in loaders.items()}
         records = [record for split in splits.values() for record in split]
-        for warning in conditions.apply_conditions(table, records) if table.is_file() else ():
+        for warning in condition_table.apply_conditions(table, records) if table.is_file() else ():
             warn(warning)
         if group_by:
             for record, group in zip(records, group_names(records, group_by, dataset.root), strict=True):

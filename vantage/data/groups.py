@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from vantage.conditions import column_key
 from vantage.data.dataset import Record
 from vantage.data.names import original_stem, source_image
 from vantage.errors import InputError
+from vantage.telemetry.conditions import column_key
 
 
 def group_names(records: Sequence[Record], by: str, root: Path) -> list[str | None]:

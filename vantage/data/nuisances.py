@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from vantage.conditions import column_key
 from vantage.errors import InputError, suggest
+from vantage.telemetry.conditions import column_key
 
 UNKNOWN = -1
 MAX_CLASSES = 100

@@ -11,14 +11,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vantage.conditions import Conditions
-from vantage.data import conditions
+from vantage.data import condition_table
 from vantage.data.dataset import Record, new_record
 from vantage.data.layouts import hit_uav
 from vantage.errors import InputError
 from vantage.media import video
 from vantage.media.images import IMAGE_SUFFIXES, UnreadableImageError, find_files
 from vantage.telemetry import Heights, Sample, read_log
+from vantage.telemetry.conditions import Conditions
 from vantage.telemetry.photos import read_photo
 from vantage.telemetry.timeline import Timeline
 
@@ -66,7 +66,7 @@ class Resolver:
         self._said: set[str] = set()
         wanted = set(map(str, paths))
         folders = {folder for parent in {path.absolute().parent for path in paths} for folder in _upwards(parent)}
-        for table in map(conditions.find_file, sorted(folders, key=lambda folder: (len(folder.parts), folder))):
+        for table in map(condition_table.find_file, sorted(folders, key=lambda folder: (len(folder.parts), folder))):
             for record in _listed_in(table, paths) if table.is_file() else ():
                 if record["file_name"] in wanted:
                     self._listed[record["file_name"]] |= record["conditions"]
@@ -103,12 +103,12 @@ def _upwards(folder: Path) -> list[Path]:
 def _listed_in(table: Path, inputs: Sequence[Path]) -> list[Record]:
     """All the files below it take part, or a row for another folder's might be taken for an input's."""
     below = [str(path) for path in inputs if path.is_relative_to(table.parent)]
-    if not conditions.names_any(table, below):
+    if not condition_table.names_any(table, below):
         if any(Path(path).suffix.lower() in IMAGE_SUFFIXES for path in below):
             logger.warning("No row of %s names any of these files, so it is not used.", table)
         return []
     paths = find_files(table.parent, IMAGE_SUFFIXES | video.VIDEO_SUFFIXES)
     records = [new_record(path, index) for index, path in enumerate(paths)]
-    for warning in conditions.apply_conditions(table, records):
+    for warning in condition_table.apply_conditions(table, records):
         logger.warning(warning)
     return records

@@ -1,11 +1,15 @@
 """A split's frames as sequences, in the order in which they were taken."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 
 from vantage.data.dataset import Record
-from vantage.data.mask_checks import sequence_of
 from vantage.media.images import natural
+
+
+def sequence_of(record: Record) -> str:
+    return record["group"] or os.path.dirname(record["file_name"])
 
 
 def sequences(records: Sequence[Record]) -> list[list[Record]]:

@@ -1,1 +1,1 @@
-"""Config, precision, phases, checkpoints, distributed start, training and evaluation."""
+"""Training, and the scoring that ends a run."""

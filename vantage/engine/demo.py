@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from vantage.data.conditions import FILE_NAME
-from vantage.engine.arguments import Job
+from vantage.data.condition_table import FILE_NAME
 from vantage.engine.distributed import in_processes
 from vantage.engine.run import Project
 from vantage.engine.scorer import Scorer
 from vantage.errors import InputError
+from vantage.models.jobs import Job
 from vantage.synthetic.datasets import render_dataset
 from vantage.synthetic.plan import Plan
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from vantage.engine import config
-from vantage.engine.arguments import Job
-from vantage.engine.checkpoint import read_checkpoint
 from vantage.engine.run import Project
 from vantage.errors import InputError, choose
+from vantage.models import config
+from vantage.models.checkpoint import read_checkpoint
+from vantage.models.jobs import Job
 
 
 def pick_project(job: Job, projects: Sequence[Project]) -> Project:

@@ -9,8 +9,8 @@ from detectron2.config import CfgNode
 
 from vantage.data.dataset import Record
 from vantage.data.provenance import changes, label_digests
-from vantage.engine import config
 from vantage.errors import InputError, abridge
+from vantage.models import config
 
 logger = logging.getLogger(__name__)
 

@@ -18,21 +18,21 @@ from vantage.data.catalog import register_datasets, training_classes, usable_rec
 from vantage.data.dataset import Record, usual_size
 from vantage.data.names import short_dataset_name
 from vantage.data.provenance import TrainedOn
-from vantage.engine import config, imagenet
-from vantage.engine.arguments import Job
-from vantage.engine.checkpoint import BEST, FINAL, LAST, Checkpoint, save_checkpoint
 from vantage.engine.distributed import launch
-from vantage.engine.hardware import naming_memory
 from vantage.engine.hooks import Every, ShowProgress, write_metrics
 from vantage.engine.resuming import History, restore
 from vantage.engine.run_folder import CONFIG, IN_PLACE, BestModel, checkpoint_to_resume, run_outputs
 from vantage.engine.scorer import Origin, Scorer, on_main_rank
 from vantage.engine.trainer import PhasedTrainer
-from vantage.engine.weights import load_weights, read_start
 from vantage.errors import InputError
 from vantage.files import write_text
+from vantage.models import config, imagenet
+from vantage.models.checkpoint import BEST, FINAL, LAST, Checkpoint, save_checkpoint
+from vantage.models.hardware import naming_memory
+from vantage.models.jobs import Job
+from vantage.models.weights import load_weights, read_start
 from vantage.outputs import Outputs
-from vantage.reports.run import UNSCORED, write_report
+from vantage.reports.run_page import UNSCORED, write_report
 
 logger = logging.getLogger(__name__)
 

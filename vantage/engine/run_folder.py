@@ -8,8 +8,8 @@ from typing import Any
 
 from detectron2.config import CfgNode
 
-from vantage.engine.checkpoint import BEST, FINAL, LAST, Checkpoint, read_checkpoint
 from vantage.errors import InputError
+from vantage.models.checkpoint import BEST, FINAL, LAST, Checkpoint, read_checkpoint
 from vantage.outputs import Outputs
 from vantage.reports.page import is_page
 

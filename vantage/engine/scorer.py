@@ -16,16 +16,16 @@ from detectron2.utils import comm
 from vantage.data.catalog import load_records, register_datasets, usable_records
 from vantage.data.names import short_dataset_name
 from vantage.data.provenance import TrainedOn
-from vantage.engine import config, imagenet
-from vantage.engine.arguments import Job
-from vantage.engine.checkpoint import read_checkpoint
-from vantage.engine.models import Model, Models
 from vantage.engine.run_folder import CONFIG, INFERENCE, holds_run, score_outputs
 from vantage.errors import InputError, abridge
 from vantage.files import write_text
+from vantage.models import config, imagenet
+from vantage.models.checkpoint import read_checkpoint
+from vantage.models.jobs import Job
+from vantage.models.loading import Model, Models
 from vantage.outputs import Outputs, refuse_link
 from vantage.reports.page import Section
-from vantage.reports.run import write_report
+from vantage.reports.run_page import write_report
 
 logger = logging.getLogger(__name__)
 

@@ -16,13 +16,13 @@ from torch.nn.parallel import DistributedDataParallel
 
 from vantage.data.provenance import TrainedOn
 from vantage.engine.batches import Batches, Example, Examples, prefetch
-from vantage.engine.config import building
 from vantage.engine.distributed import average_over_ranks, sum_over_ranks
-from vantage.engine.hardware import naming_memory, pick_precision, pick_workers
 from vantage.engine.phases import Phase, Step, derive_seed, step_at
 from vantage.engine.resuming import History
 from vantage.engine.solver import build_optimizer
 from vantage.errors import DivergedError, InputError
+from vantage.models.config import building
+from vantage.models.hardware import naming_memory, pick_precision, pick_workers
 
 # TrainerBase logs a traceback for every exception, and then raises it all the same.
 logging.getLogger("detectron2.engine.train_loop").setLevel(logging.CRITICAL)

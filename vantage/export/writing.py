@@ -20,10 +20,10 @@ from torch import nn
 
 import vantage
 from vantage.data.provenance import TrainedOn
-from vantage.engine.config import plain
-from vantage.engine.onnx_model import FORMAT_VERSION, SUFFIX, OnnxModel, Preprocessing
 from vantage.errors import InputError, MismatchError
 from vantage.media.images import Pixels
+from vantage.models.config import plain
+from vantage.models.onnx_model import FORMAT_VERSION, SUFFIX, OnnxModel, Preprocessing
 from vantage.outputs import Outputs
 
 logger = logging.getLogger(__name__)

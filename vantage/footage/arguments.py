@@ -48,7 +48,7 @@ def add_footage_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def footage_from(args: argparse.Namespace) -> Footage:
-    from vantage.data.conditions import parse_stated
+    from vantage.data.condition_table import parse_stated
 
     heights = args.takeoff_elevation, args.altitude_is_relative
     stated = parse_stated(args.stated)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from vantage.conditions import Conditions
 from vantage.data.resolving import Resolver, Stated
 from vantage.errors import InputError
 from vantage.footage.arguments import Footage
@@ -13,6 +12,7 @@ from vantage.footage.clips import Clip, Source
 from vantage.media import video
 from vantage.media.images import Pixels, read_image
 from vantage.telemetry import Heights
+from vantage.telemetry.conditions import Conditions
 from vantage.terminal import name_fault
 
 logger = logging.getLogger(__name__)

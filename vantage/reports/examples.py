@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vantage.data.dataset import Record
-from vantage.data.subsets import Subset
 from vantage.reports.page import Gallery, Picture
+from vantage.scoring.subsets import Subset
 
 SIDE_PX = 800
 _FRAMES_EACH = 3

@@ -16,7 +16,7 @@ from vantage.files import write_text
 
 
 @dataclass(frozen=True)
-class Row:
+class PageRow:
     """`mark` is a word shown beside the first cell; `tone` is `good`, `bad` or `total`."""
 
     cells: Sequence[str]
@@ -25,11 +25,11 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     """Rows come in parts, with a rule between them."""
 
     header: Sequence[str]
-    parts: Sequence[Sequence[Row]]
+    parts: Sequence[Sequence[PageRow]]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Section:
 
     title: str
     lead: Sequence[str] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[PageTable] = ()
     notes: Sequence[str] = ()
     legend: Sequence[tuple[str, str]] = ()
     galleries: Sequence[Gallery] = ()

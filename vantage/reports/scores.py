@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from vantage.data.subsets import Members, Subset
-from vantage.reports import intervals
-from vantage.reports.page import Row, Section, Table
+from vantage.reports.page import PageRow, PageTable, Section
+from vantage.scoring import intervals
+from vantage.scoring.subsets import Members, Subset
 from vantage.terminal import figure
 
 
@@ -31,7 +31,7 @@ def scores_section(
     metric, ranked = columns[0], worst_first(subsets, columns[0])
     worst = ranked[0] if ranked and ranked[0].scores[metric] < ranked[-1].scores[metric] else None
     notes = [f"{method} {intervals.METHOD}"]
-    parts: dict[str, list[Row]] = {}
+    parts: dict[str, list[PageRow]] = {}
     for subset in subsets:
         first, *others = (figure(subset.scores[column]) for column in columns)
         interval, groups = "-", 0
@@ -40,7 +40,11 @@ def scores_section(
             interval, groups = estimate.interval(), estimate.groups
             notes += [intervals.TOO_FEW] * (estimate.margin is None)
         cells = [subset.title, first, interval, *others, str(groups)]
-        row = Row(cells, "worst", "bad") if subset is worst else Row(cells, tone="" if subset.nuisance else "total")
+        row = (
+            PageRow(cells, "worst", "bad")
+            if subset is worst
+            else PageRow(cells, tone="" if subset.nuisance else "total")
+        )
         parts.setdefault(subset.nuisance, []).append(row)
 
     lead = f"{metric} is {figure(subsets[-1].scores[metric])} overall."
@@ -51,4 +55,4 @@ def scores_section(
     elif not ranked:
         notes.append("No frame has a condition. Add a conditions.csv to see where the model fails.")
     header = ["", metric, "interval", *(column.replace("_", " ") for column in columns[1:]), "groups"]
-    return Section("Scores", [lead], [Table(header, list(parts.values()))], list(dict.fromkeys(notes)))
+    return Section("Scores", [lead], [PageTable(header, list(parts.values()))], list(dict.fromkeys(notes)))

@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from vantage.data import conditions
-from vantage.data.class_lists import write_classes
+from vantage.data import condition_table
 from vantage.files import write_text
-from vantage.media.masks import write_mask
+from vantage.masks.class_lists import write_classes
+from vantage.masks.pictures import write_mask
 from vantage.media.video import writing_video
 from vantage.outputs import Outputs
 from vantage.synthetic.flight_log import compose_srt
-from vantage.synthetic.frames import Box
 from vantage.synthetic.labels import OBJECT_CLASSES, PIXEL_CLASSES
 from vantage.synthetic.plan import NUISANCES, Plan
+from vantage.synthetic.rendering import Box
 from vantage.synthetic.shots import ALTITUDES_M, PITCHES_DEG, Shot, climb, flight
 from vantage.synthetic.town import Town
 from vantage.synthetic.traffic import USUAL_MIX, Traffic
@@ -35,7 +35,7 @@ _TIED = (((0.94, 0.02, 0.02, 0.02), 1.8), ((0.03, 0.92, 0.03, 0.02), 0.6), ((0.0
 @dataclass(frozen=True)
 class _Written:
     split: str
-    row: conditions.Row
+    row: condition_table.Row
     boxes: list[Box]
 
 
@@ -45,7 +45,9 @@ def render_dataset(output: Path, plan: Plan) -> None:
         outputs.claim_all(f"{output} is not an empty folder. Render into a new one.")
         root = outputs.draft
         written = _write_frames(root, plan)
-        write_text(table := root / conditions.FILE_NAME, conditions.with_rows(table, [one.row for one in written]))
+        write_text(
+            table := root / condition_table.FILE_NAME, condition_table.with_rows(table, [one.row for one in written])
+        )
         if plan.kind == "climbs":
             write_classes(root, PIXEL_CLASSES)
         for split in plan.towns_by_split if plan.kind == "flights" else ():
@@ -104,7 +106,7 @@ def _write_shot(root: Path, plan: Plan, split: str, name: str, shot: Shot) -> It
                 write_mask(root / f"masks/{stem}.png", frame.labels, PIXEL_CLASSES)
             if plan.video:
                 add_frame(frame.image)
-            yield _Written(split, conditions.Row(f"images/{stem}.jpg", {"group": name, **values}), frame.boxes)
+            yield _Written(split, condition_table.Row(f"images/{stem}.jpg", {"group": name, **values}), frame.boxes)
 
 
 def _coco(frames: list[_Written], plan: Plan) -> dict[str, Any]:

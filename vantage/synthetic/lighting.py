@@ -14,7 +14,7 @@ from vantage.synthetic.labels import Label
 from vantage.synthetic.mesh import Colour
 from vantage.synthetic.textures import Floats
 from vantage.synthetic.town import Town
-from vantage.synthetic.visibility import View, dot, sunlit
+from vantage.synthetic.visibility import Sight, dot, sunlit
 
 _GLASS_TINT = (0.85, 0.97, 1.1)
 _LAMP_TINT = (1.0, 0.8, 0.5)
@@ -62,7 +62,7 @@ class Light:
         return cls(name, sun, (0, 0, 0), tinted(0.2, 0.23, 0.32), *sky, 500, rng.uniform(7, 12))
 
 
-def shade(town: Town, view: View, light: Light, rng: np.random.Generator) -> NDArray[np.uint8]:
+def shade(town: Town, view: Sight, light: Light, rng: np.random.Generator) -> NDArray[np.uint8]:
     """(H, W, 3) RGB."""
     hits, shape, is_night = view.hits, view.camera.size[::-1], light.name == "night"
     slant = np.sqrt(abs(dot(hits.normal, view.rays)) + 1e-4)
@@ -101,7 +101,7 @@ def shade(town: Town, view: View, light: Light, rng: np.random.Generator) -> NDA
     return _expose(image, light, rng)
 
 
-def _with_headlights(town: Town, view: View) -> NDArray[np.uint8]:
+def _with_headlights(town: Town, view: Sight) -> NDArray[np.uint8]:
     beams, driving = np.zeros_like(town.lamplight), view.actors[view.actors.driving]
     ahead = town.on_map(driving.positions + 7 * driving.rotations()[:, 0])[:, :2]
     for centre, heading in zip(ahead.tolist(), np.degrees(driving.headings).tolist(), strict=True):

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from vantage.synthetic.camera import Camera
-from vantage.synthetic.frames import Frame, render_frame
 from vantage.synthetic.lighting import Light
 from vantage.synthetic.plan import POSES
+from vantage.synthetic.rendering import Rendering, render_frame
 from vantage.synthetic.town import BLOCKS, Town
 from vantage.synthetic.traffic import Traffic
 
@@ -42,7 +42,7 @@ class Shot:
     noise_seed: int
     absent: Sequence[int] = ()
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self) -> Iterator[Rendering]:
         rng = np.random.default_rng(self.noise_seed)
         for camera, time in zip(self.cameras, self.times_s, strict=True):
             actors = self.traffic.at(time)

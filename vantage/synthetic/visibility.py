@@ -40,7 +40,7 @@ class Hits:
 
 
 @dataclass(frozen=True)
-class View:
+class Sight:
     """
     Attributes:
         rays, points: (3, pixels), from the camera to where the `hits` are.
@@ -57,7 +57,7 @@ class View:
     shown: Ints
 
 
-def look(town: Town, actors: Actors, camera: Camera) -> View:
+def look(town: Town, actors: Actors, camera: Camera) -> Sight:
     rays, eye = camera.rays().reshape(3, -1), np.array(camera.position, np.float32)[:, None]
     hits = _describe(town.mesh, _cast_frame(town.mesh, eye, rays, camera.size), eye, rays)
 
@@ -79,10 +79,10 @@ def look(town: Town, actors: Actors, camera: Camera) -> View:
     for whole, part in ((hits.uv, met.uv), (hits.looks, met.looks), (hits.labels, met.labels)):
         whole[..., pixels[front]] = part[..., front]
     covered, shown = (np.bincount(chosen, minlength=len(actors)) for chosen in (rows, rows[front]))
-    return View(camera, rays, eye + rays * hits.depth, hits, actors, covered, shown)
+    return Sight(camera, rays, eye + rays * hits.depth, hits, actors, covered, shown)
 
 
-def sunlit(town: Town, view: View, sun: Floats) -> Floats:
+def sunlit(town: Town, view: Sight, sun: Floats) -> Floats:
     """(H, W), from 0 in shadow to 1. One ray serves four pixels, which also softens the edges."""
     width, height = view.camera.size
     points, normals = (field.reshape(3, height, width)[:, ::2, ::2] for field in (view.points, view.hits.normal))

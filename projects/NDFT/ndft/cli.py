@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 
 from vantage import options
-from vantage.engine.arguments import add_job_arguments, evaluation_from, job_from
 from vantage.errors import InputError
 from vantage.footage.arguments import add_footage_arguments, footage_from
+from vantage.models.jobs import add_job_arguments, evaluation_from, job_from
 from vantage.terminal import Command, run_subcommand
 
 logger = logging.getLogger("ndft.cli")
@@ -32,7 +32,7 @@ Then try these commands, which are in {bin}:
 def _demo(args: argparse.Namespace) -> None:
     from ndft.demo import run_demo
     from ndft.reports.comparison import print_comparison
-    from ndft.scoring.summary import print_scores
+    from vantage.scoring.summary import print_scores
 
     comparison = run_demo(args.output, args.opts)
     print_scores(
@@ -109,8 +109,8 @@ def _add_ids_option(parser: argparse.ArgumentParser) -> None:
 
 
 def _score(args: argparse.Namespace) -> None:
-    from ndft.scoring.files import score_files
-    from ndft.scoring.summary import print_scores
+    from vantage.scoring.files import score_files
+    from vantage.scoring.summary import print_scores
 
     classes, nuisances = options.class_map(args), options.nuisance_entries(args)
     results = score_files(args.dataset, args.results, args.split, args.protocol, classes, nuisances, args.result_ids)
@@ -119,7 +119,7 @@ def _score(args: argparse.Namespace) -> None:
         for warning in results["warnings"]:
             logger.warning(warning)
     elif args.protocol == "mot":
-        from ndft.scoring.mot import print_track_scores
+        from vantage.scoring.mot import print_track_scores
 
         print_track_scores(results["split"], results)
     else:

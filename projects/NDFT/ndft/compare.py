@@ -11,19 +11,19 @@ from detectron2.config import CfgNode
 
 from ndft.config import default_config
 from ndft.contrasts import contrast
+from ndft.evaluator import ConditionEvaluator
 from ndft.run_sets import detections_of, find_sets
-from ndft.scoring.boxes import Truth
-from ndft.scoring.evaluator import ConditionEvaluator
-from ndft.scoring.resampling import resampled_scores
-from ndft.scoring.results import CocoResults, config_beside, trained_on_beside
-from ndft.scoring.summary import Scored
 from vantage.data.catalog import class_lookup, register_datasets
 from vantage.data.folder import open_dataset
-from vantage.data.subsets import Subset
-from vantage.engine import config
 from vantage.errors import InputError, abridge
 from vantage.files import read_yaml
-from vantage.reports.intervals import Estimate, estimate
+from vantage.models import config
+from vantage.scoring.boxes import Truth
+from vantage.scoring.intervals import Estimate, estimate
+from vantage.scoring.resampling import resampled_scores
+from vantage.scoring.results import CocoResults, config_beside, trained_on_beside
+from vantage.scoring.subsets import Subset
+from vantage.scoring.summary import Scored
 
 
 @dataclass(frozen=True)

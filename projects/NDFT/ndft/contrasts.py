@@ -6,11 +6,11 @@ from typing import Any
 
 from ndft.config import default_config
 from ndft.run_sets import detections_of
-from ndft.scoring.results import config_beside
 from vantage.data.names import short_dataset_name
 from vantage.data.provenance import TrainedOn
-from vantage.engine import config
 from vantage.errors import abridge
+from vantage.models import config
+from vantage.scoring.results import config_beside
 
 # These do not change a model's results, or follow from other keys.
 _IDLE = (

@@ -8,10 +8,10 @@ from ndft.compare import Comparison, compare
 from ndft.predict import predict
 from ndft.project import NDFT, load_predictor
 from ndft.reports.comparison import write_comparison
-from vantage.engine.arguments import Job
 from vantage.engine.demo import render_town, train_side_by_side
 from vantage.footage.arguments import Footage
 from vantage.media.images import find_images
+from vantage.models.jobs import Job
 from vantage.synthetic.plan import Plan
 
 logger = logging.getLogger(__name__)

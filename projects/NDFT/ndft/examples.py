@@ -17,8 +17,8 @@ from vantage.data.annotations import all_boxes
 from vantage.data.dataset import Record, labelled_size
 from vantage.data.nuisances import Nuisance
 from vantage.engine.batches import Example
-from vantage.engine.inputs import flip_axes, to_tensor
 from vantage.media.images import Pixels, image_size, read_image, rescale, resize
+from vantage.models.inputs import flip_axes, to_tensor
 
 _MIN_VISIBLE = 0.4  # less of an object than this is ignored: too little to name, too much to call background
 

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from ndft.predictor import OnnxPredictor, Predictor, TorchPredictor, at_model_scale, graph_inputs
 from ndft.project import load_predictor
-from vantage.engine.onnx_model import OnnxModel
 from vantage.errors import InputError
 from vantage.export.samples import sample_images
 from vantage.export.writing import Graph, preprocessing_of, write_export
 from vantage.media.images import Pixels
+from vantage.models.onnx_model import OnnxModel
 
 _SURE = 0.4
 

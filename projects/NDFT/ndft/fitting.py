@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 from detectron2.config import CfgNode
 
-from ndft.geometry import fit_geometry
+from ndft.anchors import fit_geometry
 from ndft.ranging import check_ranging, fit_ranging
-from vantage.conditions import column_key
+from vantage.curation.checks import SHARES, are_shares
 from vantage.data.annotations import all_boxes
 from vantage.data.catalog import category_ids, dataset_nuisances, training_classes
-from vantage.data.checks import SHARES, are_shares
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance
-from vantage.engine.config import merge, require_at_least
 from vantage.errors import InputError, choose, suggest
+from vantage.models.config import merge, require_at_least
+from vantage.telemetry.conditions import column_key
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,6 @@ from torchvision.ops import nms
 from ndft.drawing import draw, draw_quickly
 from ndft.predictor import Predictor
 from ndft.ranging import warn_of_zooms, zoom_for
-from ndft.scoring.results import DETECTIONS, instance_rows, writing_coco_results
 from ndft.track_files import COUNTS, TRACKS, TrackFiles, mot_name
 from vantage.data import provenance
 from vantage.data.classes import choose_classes
@@ -21,9 +20,10 @@ from vantage.files import open_text
 from vantage.footage.arguments import Footage
 from vantage.footage.clips import Clip
 from vantage.footage.frames import Frame
-from vantage.footage.run import FootageRun, Step
+from vantage.footage.stream import FootageRun, Step
 from vantage.media import video
 from vantage.media.images import Pixels
+from vantage.scoring.results import DETECTIONS, instance_rows, writing_coco_results
 
 _SAME_BOX = 0.9  # a box that is offered under two classes is drawn and counted as the likelier one
 _FOLDER_FPS = 30

@@ -15,12 +15,12 @@ from torch import nn
 
 from ndft.ranging import check_ranging, zoom_for
 from ndft.tiling import Tiling
-from vantage.conditions import Conditions
 from vantage.data.provenance import TrainedOn
-from vantage.engine.folding import folded
-from vantage.engine.inputs import to_tensor
-from vantage.engine.onnx_model import OnnxModel, Preprocessing
 from vantage.media.images import Pixels, as_pixels, rescale
+from vantage.models.folding import folded
+from vantage.models.inputs import to_tensor
+from vantage.models.onnx_model import OnnxModel, Preprocessing
+from vantage.telemetry.conditions import Conditions
 
 
 class Predictor(ABC):

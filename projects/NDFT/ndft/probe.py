@@ -25,8 +25,8 @@ from ndft.project import load_predictor
 from vantage.data.dataset import Record
 from vantage.data.folder import all_frames, open_dataset
 from vantage.data.nuisances import Nuisance, define_nuisances
-from vantage.engine.config import plain
 from vantage.errors import InputError
+from vantage.models.config import plain
 from vantage.terminal import figure, print_table, track
 
 logger = logging.getLogger(__name__)

@@ -12,27 +12,27 @@ from detectron2.utils import comm
 from torch import Tensor, nn
 
 from ndft import config, fitting
+from ndft.evaluator import ConditionEvaluator, pick_protocol
 from ndft.examples import ObjectCrops, WholeFrames
 from ndft.modeling import NDFTRCNN
 from ndft.predictor import Predictor, predictor_for
-from ndft.reports.run import run_sections
-from ndft.scoring.evaluator import ConditionEvaluator, pick_protocol
-from ndft.scoring.summary import print_scores
+from ndft.reports.detections import run_sections
 from ndft.trainer import NDFTTrainer
+from vantage.curation.checks import annotation_warnings
 from vantage.data.catalog import class_names, dataset_nuisances
-from vantage.data.checks import annotation_warnings
 from vantage.data.classes import match_classes, require_known
 from vantage.data.dataset import Record, labelled_size
 from vantage.data.nuisances import Nuisance
 from vantage.engine.batches import prefetch
-from vantage.engine.checkpoint import Checkpoint, read_checkpoint
-from vantage.engine.hardware import pick_device, pick_layout, pick_workers
-from vantage.engine.models import Model
 from vantage.engine.run import Project
 from vantage.engine.scorer import Evaluation, Results
-from vantage.engine.weights import load_weights
 from vantage.errors import InputError
 from vantage.media.images import Pixels, read_image
+from vantage.models.checkpoint import Checkpoint, read_checkpoint
+from vantage.models.hardware import pick_device, pick_layout, pick_workers
+from vantage.models.loading import Model
+from vantage.models.weights import load_weights
+from vantage.scoring.summary import print_scores
 from vantage.terminal import name_fault, track
 
 

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from vantage.data.annotations import all_boxes
 from vantage.data.dataset import Record
-from vantage.engine.config import require_at_least
 from vantage.errors import InputError
+from vantage.models.config import require_at_least
 
 logger = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ndft.scoring.results import DETECTIONS
 from vantage.data.names import short_names
 from vantage.errors import InputError, abridge
+from vantage.scoring.results import DETECTIONS
 
 
 def find_sets(runs: Sequence[str]) -> dict[str, list[Path]]:

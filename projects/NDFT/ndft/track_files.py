@@ -10,9 +10,9 @@ from typing import IO, TYPE_CHECKING
 
 from detectron2.structures import Instances
 
-from ndft.scoring.results import instance_rows
 from vantage.files import open_text, write_text
 from vantage.footage.frames import Frame
+from vantage.scoring.results import instance_rows
 from vantage.tables import write_rows
 
 if TYPE_CHECKING:

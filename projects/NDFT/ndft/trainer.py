@@ -8,10 +8,10 @@ from detectron2.config import CfgNode
 from ndft.adversary import HeadTrainer
 from ndft.modeling import NDFTRCNN
 from vantage.engine.batches import Example, Examples
-from vantage.engine.hardware import train_in
 from vantage.engine.phases import Phase, Step
 from vantage.engine.trainer import PhasedTrainer
 from vantage.errors import choose
+from vantage.models.hardware import train_in
 
 DETECTOR, HEADS, ADVERSARIAL = "detector", "heads", "adversarial"
 

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from vantage import options
-from vantage.engine.arguments import add_job_arguments, evaluation_from, job_from
 from vantage.errors import InputError
 from vantage.footage.arguments import add_footage_arguments, footage_from
+from vantage.models.jobs import add_job_arguments, evaluation_from, job_from
 from vantage.terminal import Command, figure, print_table, run_subcommand
 
 _CLASSES = "a classes.txt, camvid, cityscapes-label-ids or cityscapes-train-ids"

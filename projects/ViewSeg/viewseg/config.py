@@ -2,7 +2,7 @@
 
 from detectron2.config import CfgNode
 
-from vantage.engine import config
+from vantage.models import config
 
 PRESETS = config.presets_of(__file__)
 

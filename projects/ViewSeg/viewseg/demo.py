@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from vantage.engine.arguments import Job
 from vantage.engine.demo import render_town, train_side_by_side
 from vantage.footage.arguments import Footage
+from vantage.models.jobs import Job
 from vantage.synthetic.plan import Plan
 from viewseg.predict import predict
 from viewseg.project import ViewSeg, load_segmenter

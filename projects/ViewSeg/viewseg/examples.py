@@ -11,10 +11,10 @@ from detectron2.data import DatasetFromList
 
 from vantage.data.dataset import Record
 from vantage.engine.batches import Example
-from vantage.engine.inputs import flip_axes, to_tensor
+from vantage.masks.pictures import UNLABELLED, Mask
 from vantage.media.images import Pixels, rescale
-from vantage.media.masks import UNLABELLED, Mask
-from viewseg.frames import read_labelled
+from vantage.models.inputs import flip_axes, to_tensor
+from viewseg.records import read_labelled
 from viewseg.theta import Theta
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from vantage.engine.onnx_model import OnnxModel
 from vantage.errors import InputError
 from vantage.export.samples import sample_images
 from vantage.export.writing import Graph, preprocessing_of, write_export
 from vantage.media.images import Pixels, rescale
+from vantage.models.onnx_model import OnnxModel
 from viewseg.modeling import PoseSegmentor
 from viewseg.project import load_segmenter
 from viewseg.segmenter import OnnxSegmenter, TorchSegmenter, graph_inputs

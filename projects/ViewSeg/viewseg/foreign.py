@@ -10,17 +10,17 @@ from detectron2.modeling import build_model
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor
 
-from vantage.data.class_lists import read_code
-from vantage.data.mask_codes import MaskCode
-from vantage.engine import config
-from vantage.engine.checkpoint import Checkpoint
-from vantage.engine.hardware import pick_device
-from vantage.engine.onnx_model import OnnxModel, Preprocessing
-from vantage.engine.weights import load_weights
 from vantage.errors import InputError
 from vantage.files import read_yaml
+from vantage.masks.class_lists import read_code
+from vantage.masks.codes import MaskCode
+from vantage.masks.pictures import UNLABELLED
 from vantage.media.images import Pixels, resize
-from vantage.media.masks import UNLABELLED
+from vantage.models import config
+from vantage.models.checkpoint import Checkpoint
+from vantage.models.hardware import pick_device
+from vantage.models.onnx_model import OnnxModel, Preprocessing
+from vantage.models.weights import load_weights
 from viewseg.config import PRESETS, add_viewseg_config
 from viewseg.segmenter import VOID, Segmenter, TorchSegmenter
 

@@ -8,15 +8,15 @@ import numpy as np
 from detectron2.data import Metadata
 from detectron2.utils.visualizer import Visualizer
 
-from vantage.data.class_lists import write_classes
 from vantage.data.classes import choose_classes
 from vantage.footage.arguments import Footage
 from vantage.footage.clips import Source
 from vantage.footage.frames import Frame
-from vantage.footage.run import FootageRun
+from vantage.footage.stream import FootageRun
+from vantage.masks.class_lists import write_classes
+from vantage.masks.pictures import UNLABELLED, Mask, overlay, palette, write_mask
 from vantage.media.captions import add_legend
 from vantage.media.images import Pixels
-from vantage.media.masks import UNLABELLED, Mask, overlay, palette, write_mask
 from viewseg.segmenter import Segmenter
 
 

@@ -11,26 +11,26 @@ from detectron2.modeling import build_model
 from detectron2.utils import comm
 from torch import nn
 
+from vantage.curation.checks import annotation_warnings
 from vantage.data.catalog import class_names, dataset_nuisances, load_records, training_classes
-from vantage.data.checks import annotation_warnings
 from vantage.data.classes import require_known
 from vantage.data.dataset import MASK, Record
 from vantage.data.names import distinct_stems, short_names
-from vantage.data.subsets import nest
-from vantage.engine.checkpoint import Checkpoint, read_checkpoint
-from vantage.engine.config import require_at_least
-from vantage.engine.models import Model
 from vantage.engine.run import Project
 from vantage.engine.scorer import Evaluation, Results
-from vantage.engine.weights import load_weights
 from vantage.errors import InputError
-from vantage.media.masks import Mask, write_mask
+from vantage.masks.pictures import Mask, write_mask
+from vantage.models.checkpoint import Checkpoint, read_checkpoint
+from vantage.models.config import require_at_least
+from vantage.models.loading import Model
+from vantage.models.weights import load_weights
+from vantage.scoring.subsets import nest
 from vantage.terminal import name_fault, track
 from viewseg import config, scoring
 from viewseg.foreign import load_foreign
-from viewseg.frames import read_frame, read_labelled
 from viewseg.labels.stages import TrainingLabels
 from viewseg.modeling import PoseSegmentor
+from viewseg.records import read_frame, read_labelled
 from viewseg.report import run_sections
 from viewseg.segmenter import Segmenter, segmenter_for
 from viewseg.theta import fit_theta

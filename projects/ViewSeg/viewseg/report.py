@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from vantage.data.dataset import Record
-from vantage.data.subsets import Subset
+from vantage.masks.pictures import UNLABELLED, Mask, overlay, palette
 from vantage.media.images import rescale
-from vantage.media.masks import UNLABELLED, Mask, overlay, palette
 from vantage.reports.charts import line_chart
 from vantage.reports.examples import SIDE_PX, example_galleries, frame_name
-from vantage.reports.page import Gallery, Picture, Row, Section, Table, photo
+from vantage.reports.page import Gallery, PageRow, PageTable, Picture, Section, photo
 from vantage.reports.scores import scores_section, worst_first
+from vantage.scoring.subsets import Subset
 from vantage.terminal import figure
-from viewseg.frames import read_labelled
+from viewseg.records import read_labelled
 from viewseg.scoring import COLUMNS, Scored
 
 _GALLERIES = 4
@@ -37,12 +37,12 @@ def _by_pose(scored: Scored) -> Section:
     held = [name for name, one in overall.scores["classes"].items() if one["pixels"]]
     poses = [subset for subset in conditions if subset.nuisance == "pose" and subset.name.lstrip("-").isdecimal()]
 
-    def row(subset: Subset) -> Row:
+    def row(subset: Subset) -> PageRow:
         cells = [subset.title, *(figure(subset.scores["classes"][name]["IoU"]) for name in held)]
-        return Row(cells, tone="" if subset.nuisance else "total")
+        return PageRow(cells, tone="" if subset.nuisance else "total")
 
     parts = [[row(subset) for subset in part] for part in (poses or conditions, [overall]) if part]
-    section = Section("IoU by class", tables=[Table(["", *held], parts)])
+    section = Section("IoU by class", tables=[PageTable(["", *held], parts)])
     if not poses:
         return section
     x = [int(subset.name) for subset in poses]

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance
-from vantage.data.subsets import Members, Subset, by_condition
-from vantage.media.masks import UNLABELLED, Mask
-from vantage.reports.intervals import resample_groups
+from vantage.masks.pictures import UNLABELLED, Mask
+from vantage.scoring.intervals import resample_groups
+from vantage.scoring.subsets import Members, Subset, by_condition
 from vantage.terminal import figure, print_table, print_warnings
 
 type Counts = NDArray[np.int64]

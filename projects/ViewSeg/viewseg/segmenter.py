@@ -14,15 +14,15 @@ from detectron2.config import CfgNode
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from vantage.conditions import Conditions
 from vantage.data.classes import match_classes
 from vantage.data.provenance import TrainedOn
-from vantage.engine.folding import folded
-from vantage.engine.inputs import to_tensor
-from vantage.engine.onnx_model import OnnxModel, Preprocessing
+from vantage.masks.pictures import UNLABELLED, Mask
 from vantage.media.images import Pixels, as_pixels, rescale
-from vantage.media.masks import UNLABELLED, Mask
 from vantage.media.tiles import tiles
+from vantage.models.folding import folded
+from vantage.models.inputs import to_tensor
+from vantage.models.onnx_model import OnnxModel, Preprocessing
+from vantage.telemetry.conditions import Conditions
 from viewseg.theta import Theta
 
 VOID = "void"

@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 from detectron2.config import CfgNode
 
-from vantage.conditions import Conditions, column_key
 from vantage.data.dataset import Record
 from vantage.errors import InputError, suggest
+from vantage.telemetry.conditions import Conditions, column_key
 
 logger = logging.getLogger(__name__)
 

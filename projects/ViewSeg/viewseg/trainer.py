@@ -4,9 +4,9 @@ import numpy as np
 from detectron2.config import CfgNode
 
 from vantage.engine.batches import Example, Examples
-from vantage.engine.hardware import train_in
 from vantage.engine.phases import Phase, Step
 from vantage.engine.trainer import PhasedTrainer
+from vantage.models.hardware import train_in
 from viewseg.examples import LabelledFrames
 from viewseg.labels.stages import TrainingLabels
 from viewseg.modeling import PoseSegmentor

@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from vantage.data.class_lists import CLASS_FILES, find_code
 from vantage.data.dataset import MASK, Dataset, Record, new_record, split_name
 from vantage.data.layouts import voc
 from vantage.data.layouts.notes import left_out
 from vantage.data.layouts.split_names import by_split, fresh_copies, read_image_sets
 from vantage.data.layouts.unread import head
-from vantage.data.mask_codes import NAMED_CODES, MaskCode, code_by_name
 from vantage.errors import InputError, abridge
+from vantage.masks.class_lists import CLASS_FILES, find_code
+from vantage.masks.codes import NAMED_CODES, MaskCode, code_by_name
 from vantage.media.images import find_images
 
 _IMAGE_FOLDERS = ("images", "leftimg8bit", "jpegimages", "frames")

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from vantage.data.annotations import Annotations
-from vantage.data.class_lists import labelmap_names
 from vantage.data.dataset import Dataset, Record, new_record, split_name
 from vantage.data.image_paths import Folders, ImageFinder, ImageList, path_parts
 from vantage.data.layouts.notes import copies_note, left_out
@@ -17,6 +16,7 @@ from vantage.data.layouts.unread import LABEL_FOLDER, head
 from vantage.data.layouts.voc_files import VocFile, read_file
 from vantage.data.layouts.yolo_settings import read_settings
 from vantage.errors import InputError, abridge
+from vantage.masks.class_lists import labelmap_names
 from vantage.media.images import IMAGE_SUFFIXES, find_files, find_images
 
 _IMAGE_FOLDERS = ("JPEGImages", "images", "data", "img")

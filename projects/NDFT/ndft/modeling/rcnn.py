@@ -9,7 +9,7 @@ from detectron2.modeling import META_ARCH_REGISTRY, GeneralizedRCNN
 from detectron2.structures import ImageList
 from torch import Tensor, nn
 
-import vantage.backbones  # noqa: F401  (registers timm's backbones)
+import vantage.models.timm_backbone  # noqa: F401  (registers timm's backbones)
 from ndft.adversary import Adversary
 from vantage.engine.batches import Example
 from vantage.errors import InputError

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from ndft.compare import Arm, Comparison, Difference
-from ndft.reports.frames import BLUE, GREEN, RED, boxed, per_frame
-from ndft.scoring.boxes import Flags
+from ndft.reports.boxed import BLUE, GREEN, RED, boxed, per_frame
 from vantage.data.names import short_dataset_name, short_names
 from vantage.outputs import Outputs
-from vantage.reports import intervals
 from vantage.reports.examples import top_frames
-from vantage.reports.page import Gallery, Row, Section, Table, is_page, write_page
+from vantage.reports.page import Gallery, PageRow, PageTable, Section, is_page, write_page
+from vantage.scoring import intervals
+from vantage.scoring.boxes import Flags
 from vantage.terminal import figure, print_table, print_warnings
 
 _FRAMES_EACH = 6
@@ -48,11 +48,11 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
         )
 
 
-def _table(comparison: Comparison, arm: Arm, differences: list[Difference]) -> Table:
+def _table(comparison: Comparison, arm: Arm, differences: list[Difference]) -> PageTable:
     def mean(scores: list[float]) -> str:
         return figure(float(np.mean(scores))) + (f" ± {np.std(scores, ddof=1):.1f}" if len(scores) > 1 else "")
 
-    parts: dict[str, list[Row]] = {}
+    parts: dict[str, list[PageRow]] = {}
     for one in differences:
         change = one.change
         cells = [
@@ -63,9 +63,11 @@ def _table(comparison: Comparison, arm: Arm, differences: list[Difference]) -> T
             change.interval(signed=True),
         ]
         tone = _TONES.get(change.verdict, "") + ("" if one.subset.nuisance else " total")
-        parts.setdefault(one.subset.nuisance, []).append(Row([*cells, str(change.groups), change.verdict], tone=tone))
+        parts.setdefault(one.subset.nuisance, []).append(
+            PageRow([*cells, str(change.groups), change.verdict], tone=tone)
+        )
     header = ["Condition", comparison.reference.name, arm.name, "Difference", "Interval", "Groups", "Verdict"]
-    return Table(header, list(parts.values()))
+    return PageTable(header, list(parts.values()))
 
 
 def _verdict(comparison: Comparison, arm: Arm, differences: list[Difference]) -> str:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vantage.media.masks import UNLABELLED, Mask
+from vantage.masks.pictures import UNLABELLED, Mask
 from viewseg.labels.flow import Motion, sample
 
 _SURE = 0.7

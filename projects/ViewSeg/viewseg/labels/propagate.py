@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vantage.data.class_lists import find_code, read_code, write_classes
 from vantage.data.layouts.masks import find_masks, mask_stem
-from vantage.data.mask_codes import MaskCode, code_by_name
 from vantage.errors import InputError, abridge, choose
+from vantage.masks.class_lists import find_code, read_code, write_classes
+from vantage.masks.codes import MaskCode, code_by_name
+from vantage.masks.pictures import UNLABELLED, Mask, write_mask
 from vantage.media import video
 from vantage.media.images import Pixels, find_images, natural, read_image, rescale
-from vantage.media.masks import UNLABELLED, Mask, write_mask
 from vantage.outputs import Outputs
 from vantage.terminal import Progress, track
-from viewseg.frames import fit_mask
 from viewseg.labels.belief import Belief
 from viewseg.labels.flow import ESTIMATORS, Estimator, find_motion, pick_keyframes, to_grey
+from viewseg.records import fit_mask
 
 if TYPE_CHECKING:
     from viewseg.segmenter import Segmenter
@@ -36,7 +36,7 @@ _MUCH_NEARER = 2
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Propagation:
     """`coverage` is the share of the unlabelled frames' pixels that got a label."""
 
     frames: int
@@ -72,7 +72,7 @@ def propagate(
     output: Path,
     classes: str = "",
     flow: str = "dis",
-) -> Outcome:
+) -> Propagation:
     """Write a PNG of class indices for each frame, with 255 where the labels cannot be vouched for.
 
     Args:
@@ -105,7 +105,7 @@ def propagate(
         if stated:
             write_classes(outputs.draft, stated)
         shares = _fill(frames, anchors, estimator, lambda i, mask: write_mask(outputs.draft / files[i], mask, stated))
-    return Outcome(len(frames.names), len(anchors), sum(frames.keys), float(np.mean(shares)) if shares else 1.0)
+    return Propagation(len(frames.names), len(anchors), sum(frames.keys), float(np.mean(shares)) if shares else 1.0)
 
 
 def _fill(

@@ -10,21 +10,21 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 from numpy.typing import NDArray
 
-from vantage.conditions import Conditions
+from vantage.curation.mask_checks import mask_warnings
 from vantage.data.classes import require_known
 from vantage.data.dataset import MASK, Record
-from vantage.data.mask_checks import mask_warnings
-from vantage.data.mask_codes import MaskCode
 from vantage.data.sequences import sequences
 from vantage.errors import InputError, choose
+from vantage.masks.codes import MaskCode
+from vantage.masks.pictures import UNLABELLED, write_mask
 from vantage.media.images import Pixels
-from vantage.media.masks import UNLABELLED, write_mask
+from vantage.telemetry.conditions import Conditions
 from vantage.terminal import Progress, track
-from viewseg.frames import read_frame, read_labelled
 from viewseg.labels.belief import Belief
 from viewseg.labels.completion import Completion
 from viewseg.labels.flow import ESTIMATORS, find_motion, pick_keyframes
 from viewseg.labels.sequences import Chain, chains, withhold_aerial_masks
+from viewseg.records import read_frame, read_labelled
 from viewseg.segmenter import Segmenter
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from detectron2.layers import ShapeSpec
 from torch import Tensor, nn
 
 from vantage.errors import InputError
-from vantage.media.masks import UNLABELLED
+from vantage.masks.pictures import UNLABELLED
 from viewseg.modeling.dynamic_filter import DynamicFilter, ThetaEstimator
 
 _RARE_PIXELS = 300  # a class with fewer in the batch weighs no more for it

@@ -10,9 +10,9 @@ from detectron2.modeling.postprocessing import sem_seg_postprocess
 from detectron2.structures import ImageList
 from torch import Tensor
 
-import vantage.backbones  # noqa: F401  (registers timm's backbones)
+import vantage.models.timm_backbone  # noqa: F401  (registers timm's backbones)
 from vantage.engine.batches import Example
-from vantage.media.masks import UNLABELLED
+from vantage.masks.pictures import UNLABELLED
 
 
 @META_ARCH_REGISTRY.register()

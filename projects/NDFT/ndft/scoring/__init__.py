@@ -1,4 +1,0 @@
-"""Boxes are matched once, into a table by frame. Every score is a reduction of that table.
-
-Only `evaluator` imports torch.
-"""

@@ -1,0 +1,1 @@
+"""Making a dataset: check, split, extract, label and download."""

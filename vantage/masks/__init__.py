@@ -1,0 +1,1 @@
+"""Label maps: their files, and what their values stand for."""

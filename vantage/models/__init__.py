@@ -1,0 +1,1 @@
+"""Configs, checkpoints, starting weights, and the runtimes that run them."""
