@@ -26,6 +26,7 @@ dependencies:
   - setuptools=81  # Detectron2 imports pkg_resources, which later releases drop
   - tensorboard=2.20
   - timm=1.0.27
+  - transformers=5.17
   # Development
   - editables
   - hatchling

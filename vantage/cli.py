@@ -183,6 +183,7 @@ def _render_arguments(parser: argparse.ArgumentParser) -> None:
         help="repeat it for several (default: all for flights, day for climbs)",
     )
     parser.add_argument("--size", type=options.size, metavar="WxH", help="default: 480x320")
+    parser.add_argument("--hfov", type=options.finite, metavar="DEGREES", help="default: 36 to 54, or for climbs 70")
     parser.add_argument("--tie", choices=plan.NUISANCES, help="in training only, this decides what is on the streets")
     parser.add_argument("--video", action="store_true", help="also write each shot as an MP4 with a DJI-style SRT")
 

@@ -6,15 +6,28 @@ from pathlib import Path
 from typing import Any
 
 
-def add_dataset_options(parser: argparse.ArgumentParser) -> None:
+def add_class_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--class",
-        dest="classes",
+        dest="class_map",
         action="append",
         default=[],
         metavar="NEW=OLD,OLD",
         help="merge or rename classes; repeat it for each class to keep",
     )
+
+
+def add_scale_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scale",
+        type=finite,
+        metavar="FACTOR",
+        help="resize frames by this, beyond what the model and the logs ask for (default: found from the pictures)",
+    )
+
+
+def add_dataset_options(parser: argparse.ArgumentParser) -> None:
+    add_class_option(parser)
     parser.add_argument(
         "--nuisance",
         dest="nuisances",
@@ -82,7 +95,7 @@ def add_demo_options(parser: argparse.ArgumentParser, output: str) -> None:
 
 
 def class_map(args: argparse.Namespace) -> dict[str, list[str]]:
-    return {name: items(members) for name, _, members in (text.partition("=") for text in args.classes)}
+    return {name: items(members) for name, _, members in (text.partition("=") for text in args.class_map)}
 
 
 def nuisance_entries(args: argparse.Namespace) -> dict[str, Any]:

@@ -14,6 +14,8 @@ logger = logging.getLogger(__name__)
 
 type ClassMap = Mapping[str, str | Sequence[str]]
 
+_RENAME = "Rename the dataset's classes with DATASETS.CLASSES."
+
 
 def members_of(merged: ClassMap, name: str) -> list[str]:
     """A class that lists no members stands for itself."""
@@ -59,10 +61,11 @@ def match_classes(model_classes: Sequence[str], classes: Sequence[str]) -> list[
     return [labels.get(name.casefold(), -1) for name in model_classes]
 
 
-def require_known(model_classes: Sequence[str], classes: Sequence[str], dataset: str, model: str = "The model") -> None:
+def require_known(
+    model_classes: Sequence[str], classes: Sequence[str], dataset: str, model: str = "The model", advice: str = _RENAME
+) -> None:
     """Refuse a model that knows none of a dataset's classes, and warn of those that it does not know."""
     unknown = [name for name, label in zip(classes, match_classes(classes, model_classes), strict=True) if label < 0]
-    advice = "Rename the dataset's classes with DATASETS.CLASSES."
     if len(unknown) == len(classes):
         raise InputError(
             f"{model} finds {', '.join(model_classes)}, but {dataset} labels {', '.join(classes)}. {advice}"

@@ -16,16 +16,15 @@ from torch import Tensor
 from torch.multiprocessing.spawn import ProcessExitedException, spawn
 
 from vantage.errors import InputError
+from vantage.ranks import Ranks, variable
 from vantage.terminal import run_command
 
 
 def launch(work: Callable[[], None], processes: int, device: str) -> None:
     """Run `work` here, as one of the ranks that torchrun or a scheduler started, or in that many new processes."""
     on_gpus = torch.device(device).type == "cuda"
-    if (world := _variable("WORLD_SIZE") if "WORLD_SIZE" in os.environ else 0) > 1 or (world and "RANK" in os.environ):
-        if unset := [name for name in ("RANK", "MASTER_ADDR", "MASTER_PORT") if name not in os.environ]:
-            raise InputError(f"WORLD_SIZE is set, but not {' and '.join(unset)}. Set those too, or unset it.")
-        _join(work, "env://", _variable("RANK"), world, on_gpus)
+    if ranks := Ranks.launched():
+        _join(work, "env://", ranks.own, ranks.count, on_gpus)
     elif processes <= 1:
         work()
     elif on_gpus and torch.cuda.device_count() < processes:
@@ -76,19 +75,13 @@ def _child(index: int, work: Callable[[int], None], processes: int) -> None:
     sys.exit(run_command(partial(work, index)))
 
 
-def _variable(name: str) -> int:
-    if not os.environ[name].isdecimal():
-        raise InputError(f"{name} is '{os.environ[name]}', but must be a whole number.")
-    return int(os.environ[name])
-
-
 def _join(work: Callable[[], None], store: str, rank: int, world: int, on_gpus: bool) -> None:
     """Detectron2's `launch` needs CUDA, so the groups that its `comm` reads are set up here."""
     dist.init_process_group("nccl" if on_gpus else "gloo", init_method=store, rank=rank, world_size=world)
     machines = comm.all_gather((socket.gethostname(), os.environ.get("GROUP_RANK")))  # over gloo, so on no GPU yet
     groups = [[other for other, theirs in enumerate(machines) if theirs == one] for one in dict.fromkeys(machines)]
     if on_gpus:
-        place = _variable("LOCAL_RANK") if "LOCAL_RANK" in os.environ else machines[:rank].count(machines[rank])
+        place = variable("LOCAL_RANK") if "LOCAL_RANK" in os.environ else machines[:rank].count(machines[rank])
         torch.cuda.set_device(place % torch.cuda.device_count())  # a scheduler may show each process its own alone
     comm._LOCAL_PROCESS_GROUP, _ = dist.new_subgroups_by_enumeration(groups)
     if rank:

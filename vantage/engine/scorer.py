@@ -20,9 +20,9 @@ from vantage.engine.run_folder import CONFIG, INFERENCE, holds_run, score_output
 from vantage.errors import InputError, abridge
 from vantage.files import write_text
 from vantage.models import config, imagenet
-from vantage.models.checkpoint import read_checkpoint
+from vantage.models.checkpoint import Checkpoint, read_checkpoint
 from vantage.models.jobs import Job
-from vantage.models.loading import Model, Models
+from vantage.models.loading import Models
 from vantage.outputs import Outputs, refuse_link
 from vantage.reports.page import Section
 from vantage.reports.run_page import write_report
@@ -39,11 +39,13 @@ class Evaluation:
     Attributes:
         report: gives the sections of report.html.
         faults: the names of the frames that could not be run.
+        notes: what else belongs beside the scores.
     """
 
     results: Results
     report: Callable[[], list[Section]]
     faults: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,8 @@ class Scorer(Models):
     unscored: str  # what becomes of a frame that cannot be run
 
     @abstractmethod
-    def evaluate(self, cfg: CfgNode, model: Model, dataset: str, folder: Path | None) -> Evaluation:
-        """Score a registered dataset; write the predictions to `folder`."""
+    def evaluate(self, cfg: CfgNode, model: Any, dataset: str, folder: Path | None) -> Evaluation:
+        """Score a module in training, or what `open_for_scoring` gave, on a dataset. Predictions go to `folder`."""
 
     @abstractmethod
     def check_scorable(self, cfg: CfgNode, dataset: str) -> None:
@@ -77,6 +79,14 @@ class Scorer(Models):
     @abstractmethod
     def print_results(self, title: str, results: Results) -> None: ...
 
+    def read_model(self, source: str) -> Checkpoint:
+        return read_checkpoint(source)
+
+    def open_for_scoring(self, job: Job, cfg: CfgNode, checkpoint: Checkpoint) -> Any:
+        """Register the test sets and load the model. Afterwards `cfg` names the model's classes."""
+        register_datasets(cfg, cfg.DATASETS.TEST)
+        return self.load_model(cfg, checkpoint)
+
     def _evaluate_job(self, job: Job) -> None:
         cfg = self.load_config(job)
         # A preset's own MODEL.WEIGHTS is where training starts, so without a named model it is the run's.
@@ -84,11 +94,11 @@ class Scorer(Models):
         source = cfg.MODEL.WEIGHTS if named and cfg.MODEL.WEIGHTS not in ("", imagenet.KEYWORD) else cfg.OUTPUT_DIR
         if not source:
             raise InputError("Name the model to score: MODEL.WEIGHTS PATH, a run folder or a checkpoint.")
-        checkpoint = read_checkpoint(source)
+        checkpoint = self.read_model(source)
         cfg = self.load_config(job, checkpoint)
         if not cfg.DATASETS.TEST:
             raise InputError("There is no val or test split to score. Pass --dataset DIR and --split NAME.")
-        register_datasets(cfg, cfg.DATASETS.TEST)
+        model = self.open_for_scoring(job, cfg, checkpoint)
         for name in cfg.DATASETS.TEST:
             usable_records(name, strictly=False)
             self.check_scorable(cfg, name)
@@ -99,16 +109,13 @@ class Scorer(Models):
         chose_it = checkpoint.best and checkpoint.best.get("dataset") in cfg.DATASETS.TEST
         notes = ["This split picked the checkpoint, so report your result on a different one."] * bool(chose_it)
         trained_on = checkpoint.trained_on or TrainedOn.from_config(checkpoint.config)
-        origin, model = (
-            Origin(Path(checkpoint.source), checkpoint.config, trained_on, notes),
-            self.load_model(cfg, checkpoint),
-        )
+        origin = Origin(Path(checkpoint.source), checkpoint.config, trained_on, notes)
         with on_main_rank(score_outputs(folder)) as outputs:
             evaluations = self._score(cfg, model, outputs, origin)
         if faults := sum(len(evaluation.faults) for evaluation in evaluations):
             raise InputError(f"{faults} of the frames could not be run. The others' scores are in {folder}.")
 
-    def _score(self, cfg: CfgNode, model: Model, outputs: Outputs, origin: Origin) -> list[Evaluation]:
+    def _score(self, cfg: CfgNode, model: Any, outputs: Outputs, origin: Origin) -> list[Evaluation]:
         """The first test set's files go into `outputs`, and each other's into a subfolder."""
         evaluations = []
         for index, name in enumerate(cfg.DATASETS.TEST):
@@ -124,7 +131,7 @@ class Scorer(Models):
         return evaluations
 
     def _write(self, cfg: CfgNode, name: str, evaluation: Evaluation, outputs: Outputs, origin: Origin) -> None:
-        warnings = [*origin.trained_on.leaks(load_records(name)), *origin.notes]
+        warnings = [*origin.trained_on.leaks(load_records(name)), *origin.notes, *evaluation.notes]
         warnings += filter(None, [MetadataCatalog.get(name).get("incomplete", lambda: None)()])
         if faults := evaluation.faults:
             warnings.append(f"{len(faults)} frames could not be run, and {self.unscored}: {abridge(faults, 3)}.")

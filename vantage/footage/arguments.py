@@ -36,13 +36,14 @@ class Footage:
 
 
 def add_footage_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a run folder, a checkpoint or an export")
+    parser.add_argument("model", metavar="MODEL", help="a run folder, a checkpoint, an export, or someone else's model")
     parser.add_argument("inputs", metavar="INPUT", nargs="+", help="images, videos, folders and quoted patterns")
     parser.add_argument("--output", metavar="DIR", type=Path, required=True, help="for the results and the drawings")
     parser.add_argument("--classes", metavar="NAME,NAME", type=options.items, default=[], help="keep only these")
     parser.add_argument("--stride", type=int, default=1, metavar="N", help="take every N-th frame (default: 1)")
     parser.add_argument("--no-draw", action="store_true", help="write the results only")
     parser.add_argument("--no-tile", action="store_true", help="give the model each frame whole, however large")
+    options.add_scale_option(parser)
     options.add_device_option(parser)
     options.add_video_log_options(parser)
 

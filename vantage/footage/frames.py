@@ -2,13 +2,17 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from vantage.data.resolving import Resolver, Stated
 from vantage.errors import InputError
 from vantage.footage.arguments import Footage
 from vantage.footage.clips import Clip, Source
+from vantage.geometry.camera import Camera
+from vantage.geometry.samples import Sample
 from vantage.media import video
 from vantage.media.images import Pixels, read_image
 from vantage.telemetry import Heights
@@ -16,6 +20,8 @@ from vantage.telemetry.conditions import Conditions
 from vantage.terminal import name_fault
 
 logger = logging.getLogger(__name__)
+
+_VIDEO_SAMPLES = 96
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,6 @@ class Frame:
     source: Source
     number: int
     time_s: float | None
-    image: Pixels
     conditions: Conditions
 
 
@@ -58,30 +63,50 @@ class FrameReader:
                 raise InputError("--log and --offset are for one video. With several, put each log beside its video.")
             self._placed = {path: self._resolver.of_video(path) for path in videos}
 
-    def __call__(self, clip: Clip) -> Iterator[Frame]:
-        for index, source in list(enumerate(clip.sources))[:: self._footage.stride]:
+    def __call__(self, clip: Clip, part: slice) -> Iterator[tuple[Frame, Pixels]]:
+        """`part` is of a folder's images, counted after the stride."""
+        for index, source in list(enumerate(clip.sources))[:: self._footage.stride][part]:
             try:
                 if clip.is_video:
                     yield from self._video(source)
                 else:
-                    yield Frame(source, index + 1, None, read_image(source.path), self._resolver.of_image(source.path))
+                    image = read_image(source.path)
+                    yield Frame(source, index + 1, None, self._resolver.of_image(source.path)), image
             except (InputError, MemoryError) as error:
                 self.report(source, error)
+
+    def samples(self, clip: Clip) -> Iterator[Sample]:
+        """A folder's images, or frames from all along a video. A file's faults are named when its turn comes."""
+        for source in clip.sources[:: self._footage.stride]:
+            with suppress(InputError):
+                if not clip.is_video:
+                    yield Sample.of_file(source.path, self._resolver.of_image(source.path))
+                    continue
+                about, conditions_at = video.describe(source.path), self._conditions(source)
+                height, width, _ = video.frame_at(source.path, 0).shape
+                count = min(max(1, about.frames // self._footage.stride), _VIDEO_SAMPLES)
+                for time in ((about.duration_s or 0) * turn / count for turn in range(count)):
+                    yield Sample(
+                        Camera.of(conditions_at(time), (width, height)), partial(video.frame_at, source.path, time)
+                    )
 
     def report(self, source: Source, error: BaseException) -> None:
         name_fault(source.path, error)
         self.faulty.append(source.path)
 
-    def _video(self, source: Source) -> Iterator[Frame]:
-        conditions_at, stride = self._placed.get(source.path) or self._conditions(source), self._footage.stride
+    def _video(self, source: Source) -> Iterator[tuple[Frame, Pixels]]:
+        conditions_at, stride = self._conditions(source), self._footage.stride
+        del self._placed[source.path]  # an archive's logs would add up
         for index, time, image in video.read_frames(source.path, lambda index, _: index % stride == 0):
-            yield Frame(source, index + 1, round(time, 3), image, conditions_at(time))
+            yield Frame(source, index + 1, round(time, 3), conditions_at(time)), image
 
     def _conditions(self, source: Source) -> Callable[[float], Conditions]:
-        video.describe(source.path)  # its own faults are not its log's
-        try:
-            return self._resolver.of_video(source.path)
-        except InputError as error:
-            logger.warning("%s goes without its log. %s", source.name, error)
-            self.faulty.append(source.path)
-            return self._resolver.of_video(source.path, logged=False)
+        if source.path not in self._placed:
+            video.describe(source.path)  # its own faults are not its log's
+            try:
+                self._placed[source.path] = self._resolver.of_video(source.path)
+            except InputError as error:
+                logger.warning("%s goes without its log. %s", source.name, error)
+                self.faulty.append(source.path)
+                self._placed[source.path] = self._resolver.of_video(source.path, logged=False)
+        return self._placed[source.path]

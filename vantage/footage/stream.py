@@ -1,9 +1,11 @@
 """Stream clips through a model. One thread decodes ahead of it, and another draws and encodes behind it."""
 
+import itertools
 import re
-from collections.abc import Callable, Generator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
 
 from PIL import Image
@@ -13,28 +15,55 @@ from vantage.files import open_text
 from vantage.footage.arguments import Footage
 from vantage.footage.clips import JOB, Clip, Source, find_clips
 from vantage.footage.frames import Frame, FrameReader, count_frames
+from vantage.footage.shares import Share, deal
 from vantage.media import video
 from vantage.media.images import Pixels
 from vantage.outputs import Outputs
+from vantage.ranks import Ranks
 from vantage.tables import write_rows
 from vantage.telemetry.conditions import CAMERA_COLUMNS, STANDARD_COLUMNS, is_alias
 from vantage.terminal import Progress
 
-# Takes a frame and its id, writes its results, and returns a function that draws them.
-type Step = Callable[[Frame, int], Callable[[], Pixels]]
+# Takes a frame, and returns its result and a function that draws it.
+type Step[R] = Callable[[Frame, Pixels], tuple[R, Callable[[], Pixels]]]
+# Takes a frame, its id and its result.
+type Record[R] = Callable[[Frame, int, R], None]
 
 INDEX = "frames.csv"
 _OWN = ("image_id", "file", "frame", "time_s")
 _POSITION = re.compile(
     r"(?<![a-z])(lat|lon|lng|long)(?![a-z])|latitude|longt?itude|gps|easting|northing|utm|coord|posit"
 )
-_FEW_STILLS, _SMALL_PIXELS = 16, 2_100_000
+
+
+class Task[R](ABC):
+    """What a project does with footage. Any process may run a frame; the first records all the results, in order.
+
+    Attributes:
+        names, outdated: as for `Outputs`, besides frames.csv and the drawings.
+        needs_order: a folder's images must go through one step, in turn.
+    """
+
+    names: Sequence[str]
+    outdated: Sequence[str] = ()
+    needs_order = False
+
+    @abstractmethod
+    def begin(self, clip: Clip, folder: Path, is_first: bool) -> Step[R]:
+        """For a clip, or a part of it. The step may write files of its own in that folder."""
+
+    @abstractmethod
+    def open(self, outputs: Outputs, files: ExitStack) -> None:
+        """Start the files that all clips share."""
+
+    def recording(self, clip: Clip) -> AbstractContextManager[Record[R]]:
+        return nullcontext(lambda frame, image_id, result: None)
 
 
 class FootageRun:
     """
     Attributes:
-        frames: how many have been through the model.
+        frames: how many have been through the model. Only the first process knows.
         skipped: files that could not be used, or not all of them.
     """
 
@@ -48,10 +77,40 @@ class FootageRun:
             for name in dict.fromkeys([*STANDARD_COLUMNS, *footage.stated, *given, *CAMERA_COLUMNS])
             if name not in _OWN
         ]
-        self.frames, self.skipped = 0, self._read.faulty
+        self.frames, self.skipped, self.samples = 0, self._read.faulty, self._read.samples
+        self.ranks = Ranks.launched() or Ranks()
 
-    def outputs(self, names: Sequence[str], outdated: Sequence[str] = ()) -> Outputs:
-        """For these files, frames.csv and the drawings."""
+    def run[R](self, task: Task[R]) -> None:
+        """However it ends, the files so far are whole."""
+        outputs, ranks = self._outputs(task.names, task.outdated), self.ranks
+        counts = [count_frames(clip, self.footage.stride) for clip in self.clips]
+        shares = deal(self.clips, counts, ranks.count, task.needs_order)
+        own = [share for share in shares if share.rank == ranks.own]
+        with ranks.joined(), ExitStack() as files:
+            if not ranks.own:
+                task.open(files.enter_context(outputs), files)
+            progress = files.enter_context(Progress("frame", sum(share.frames for share in own)))
+
+            def results(share: Share) -> Generator[tuple[Frame, R]]:
+                step = task.begin(share.clip, outputs.draft, not share.part.start)
+                return self._through(outputs.draft, share, step, progress)
+
+            if ranks.count == 1:
+                self._record(outputs.draft, task, shares, results)
+                return
+            self._meet(outputs)
+            for share in own:
+                with closing(results(share)) as made:
+                    share.write(outputs.draft.parent, made)
+            self.skipped = list(itertools.chain(*ranks.gather(self.skipped)))
+            if not ranks.own:
+                self._record(outputs.draft, task, shares, lambda share: share.read(outputs.draft.parent))
+
+    def summary(self) -> str:
+        faulty = f"; {len(set(self.skipped))} of the files had faults, named above" if self.skipped else ""
+        return f"{self.frames} frame{'s' * (self.frames != 1)}{faulty}"
+
+    def _outputs(self, names: Sequence[str], outdated: Sequence[str]) -> Outputs:
         output, drawings = self.footage.output, [source.drawing for source in self.sources] * self.footage.drawn
         folders = {source.path.resolve().parent for source in self.sources} | {
             s.path.parent.resolve() for s in self.sources
@@ -59,33 +118,36 @@ class FootageRun:
         for target in ((output / name).resolve() for name in (*drawings, *names)):
             if target in folders or (target.parent in folders and target.suffix not in (".csv", ".json", ".txt")):
                 raise InputError(f"The outputs would mix with the inputs in {target.parent}. Choose another --output.")
-        return Outputs(output, JOB, [INDEX, *names, *drawings], outdated=outdated, keeps_part=True)
+        return Outputs(output, JOB, [INDEX, *names, *drawings], outdated=outdated, keeps_part=self.ranks.count == 1)
 
-    def is_for_looking_at(self, frame: Frame) -> bool:
-        """Detectron2's Visualizer draws best, but is too slow for video, for many images and for large ones."""
-        is_few = len(self.sources) <= _FEW_STILLS
-        return is_few and not frame.source.is_video and frame.image[..., 0].size <= _SMALL_PIXELS
+    def _meet(self, outputs: Outputs) -> None:
+        names = [source.name for source in self.sources]
+        if any(theirs != names for theirs in self.ranks.gather(names)):
+            raise InputError("The processes find different input files. All must be given the same ones.")
+        if not all(self.ranks.gather(outputs.draft.is_dir())):
+            raise InputError(f"The processes do not share {outputs.folder}. Choose an --output that all can reach.")
 
-    def stream(self, folder: Path, begin: Callable[[Clip], AbstractContextManager[Step]]) -> None:
-        """Write frames.csv and the drawings into that folder. However it ends, the files so far are whole."""
-        total = sum(count_frames(clip, self.footage.stride) for clip in self.clips)
-        with open_text(folder / INDEX) as index, Progress("frame", total) as progress:
+    def _record[R](
+        self,
+        folder: Path,
+        task: Task[R],
+        shares: Iterable[Share],
+        results: Callable[[Share], Generator[tuple[Frame, R]]],
+    ) -> None:
+        with open_text(folder / INDEX) as index:
             write_rows(index, [[*_OWN, *self.columns]])
-            for clip in self.clips:
-                with begin(clip) as step, closing(self._through(folder, clip, step)) as frames:
-                    for frame in frames:
+            for _, (first, *rest) in itertools.groupby(shares, lambda share: share.clip.name):
+                with task.recording(first.clip) as record, ExitStack() as open_shares:
+                    parts = (open_shares.enter_context(closing(results(share))) for share in (first, *rest))
+                    for frame, result in itertools.chain.from_iterable(parts):
+                        record(frame, self.frames, result)
                         values = map(frame.conditions.get, self.columns)
                         write_rows(index, [[self.frames, frame.source.name, frame.number, frame.time_s, *values]])
                         self.frames += 1
-                        progress.advance(clip.name)
         if not self.frames:
             raise InputError("None of the files could be used, so nothing was written.")
 
-    def summary(self) -> str:
-        faulty = f"; {len(set(self.skipped))} of the files had faults, named above" if self.skipped else ""
-        return f"{self.frames} frame{'s' * (self.frames != 1)}{faulty}"
-
-    def _through(self, folder: Path, clip: Clip, step: Step) -> Generator[Frame]:
+    def _through[R](self, folder: Path, share: Share, step: Step[R], progress: Progress) -> Generator[tuple[Frame, R]]:
         def save(source: Source, draw: Callable[[], Pixels]) -> None:
             target = folder / source.drawing
             if not source.is_video:
@@ -101,20 +163,21 @@ class FootageRun:
         encoders: list[Callable[[Pixels], None]] = []
         saved: Future[None] | None = None
         with ExitStack() as files, ThreadPoolExecutor(2) as pool:
-            frames = self._read(clip)
+            frames = self._read(share.clip, share.part)
             coming = pool.submit(next, frames, None)
-            while frame := coming.result():
-                coming = pool.submit(next, frames, None)
+            while read := coming.result():
+                coming, (frame, image) = pool.submit(next, frames, None), read
                 try:
-                    draw = step(frame, self.frames)
+                    result, draw = step(frame, image)
                 except (InputError, MemoryError) as error:
                     self._read.report(frame.source, error)
-                    if clip.is_video:
+                    if share.clip.is_video:
                         break
                     continue
                 if saved:
                     saved.result()
                 saved = pool.submit(save, frame.source, draw) if self.footage.drawn else None
-                yield frame
+                yield frame, result
+                progress.advance(share.clip.name)
             if saved:
                 saved.result()

@@ -123,12 +123,12 @@ def as_pixels(image: str | Path | Pixels) -> Pixels:
     return pixels
 
 
-def resize(image: Pixels, width: int, height: int) -> Pixels:
+def resize(image: Pixels, width: int, height: int, antialias: bool = True) -> Pixels:
     if (height, width) == image.shape[:2]:
         return image
     require_pixels(width, height, "An image at the model's scale")
     # Bilinear shrinking aliases once it skips pixels.
-    method = cv2.INTER_AREA if width < 0.75 * image.shape[1] else cv2.INTER_LINEAR
+    method = cv2.INTER_AREA if antialias and width < 0.75 * image.shape[1] else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(image, (max(width, 1), max(height, 1)), interpolation=method))
 
 

@@ -145,6 +145,21 @@ def read_frames(
         raise DamagedVideoError(f"{path}: this video is damaged: {'; '.join(causes) or 'it has no pictures'}.")
 
 
+def frame_at(path: Path, time_s: float) -> Pixels:
+    """The frame that shows about then, found by seeking; or the last, if the video ends sooner."""
+    with _opened(path) as (container, stream):
+        stream.thread_type, tick = "AUTO", stream.time_base or Fraction(1, av.time_base)
+        wanted, last = (stream.start_time or 0) + round(time_s / tick), None
+        if time_s:
+            container.seek(wanted, stream=stream)
+        for last in container.decode(stream):
+            if last.pts is None or last.pts >= wanted:
+                break
+        if last is None:
+            raise InputError(f"{path} has no picture at {time_s:.1f} s.")
+        return _upright(_pixels(last), *_display_matrix(last))
+
+
 def _ends_early(container: InputContainer, stream: VideoStream, ends_s: Mapping[int, float]) -> bool:
     """Than the header states. An MP4's length follows its edit list, and an MPEG stream's is only FFmpeg's guess."""
     name, frames_s = container.format.name, 1.5 / (stream.average_rate or 30)

@@ -35,6 +35,7 @@ def default_config() -> CfgNode:
     cfg.DATALOADER.NUM_WORKERS = -1
     cfg.INPUT.FRAME_SIZE = []
     cfg.TEST.TILING = True
+    cfg.TEST.SCALE = 0.0
     cfg.MODEL.DEVICE = "auto"
     cfg.MODEL.TRAINABLE = ()
     cfg.MODEL.CLASS_NAMES = []

@@ -19,8 +19,8 @@ _WIDE = 512  # channels
 
 
 def pick_device(wanted: str = "auto") -> torch.device:
-    if wanted == "auto":
-        wanted = "cuda" if torch.cuda.is_available() else "cpu"
+    if wanted.partition(":")[0] == "auto":  # `own_device` may have added a GPU's number
+        wanted = wanted.replace("auto", "cuda") if torch.cuda.is_available() else "cpu"
     try:
         device = torch.device(wanted)
     except RuntimeError:

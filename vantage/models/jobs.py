@@ -1,8 +1,8 @@
 """The arguments of `train_net.py`, which each project's `train` and `eval` share. No torch here."""
 
 import argparse
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,8 @@ class Job:
         dataset: a folder, which sets the splits and the classes.
         split: the folder's split to score; by default `val`, or `test` where there is no `val`.
         opts: config keys and values in turn.
+        model_classes: for scoring someone else's detector, its class names.
+        class_map: for scoring, new classes from the model's and the dataset's.
     """
 
     config_file: str = ""
@@ -23,6 +25,8 @@ class Job:
     resume: bool = False
     num_gpus: int = 1
     opts: Sequence[str] = ()
+    model_classes: Sequence[str] = ()
+    class_map: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 def add_job_arguments(parser: argparse.ArgumentParser) -> None:

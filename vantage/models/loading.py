@@ -83,6 +83,9 @@ class Models(ABC):
             if not checkpoint.config:
                 raise InputError(f"{checkpoint.source} was not exported by Vantage, so it does not say how to run it.")
             return checkpoint.exported.on(cfg.MODEL.DEVICE)
+        return self.load_module(cfg, checkpoint)
+
+    def load_module(self, cfg: CfgNode, checkpoint: Checkpoint) -> nn.Module:
         with config.building(checkpoint.source):
             model = self.build_model(cfg, training=False)
         load_weights(model, self.weights(model), replace(checkpoint, needs_matching=False))

@@ -1,11 +1,13 @@
 """Run an ONNX file with ONNX Runtime."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -44,11 +46,10 @@ class OnnxModel:
 
     def __init__(self, path: Path, providers: Sequence[Any] = (_CPU,)) -> None:
         import onnxruntime
-        import torch
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.log_severity_level, options.intra_op_num_threads = 4, torch.get_num_threads()
+        options.log_severity_level, options.intra_op_num_threads = 4, _threads()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the decoder needs the cores too
         self.path = path
         try:
@@ -91,3 +92,9 @@ class OnnxModel:
             return self._session.run(None, {name: inputs[name] for name in self.inputs})
         except Exception as error:
             raise InputError(f"{self.path} could not be run: {error}") from error
+
+
+def _threads() -> int:
+    """ONNX Runtime would take every core of the machine, whatever this process is limited to."""
+    stated = os.environ.get("OMP_NUM_THREADS", "")
+    return int(stated) if stated.isdecimal() else cv2.getNumberOfCPUs()

@@ -24,7 +24,7 @@ from vantage.scoring.boxes import BoxTable, Floats
 from vantage.scoring.numbering import ResultClasses
 
 if TYPE_CHECKING:
-    from detectron2.structures import Instances
+    import supervision as sv
 
 DETECTIONS = "detections.json"
 _OURS = (DETECTIONS, "submission")
@@ -32,27 +32,28 @@ _MERGES = "merged_classes"
 _ROW = struct.Struct("7d")
 
 
-def instance_rows(frame: int, instances: "Instances") -> Floats:
-    """A frame's predictions as `BoxTable` rows, rounded as the files hold them, so that both score alike."""
-    found = instances.to("cpu")
-    boxes = found.pred_boxes.tensor.double().numpy().copy()
+def detection_rows(frame: int, found: "sv.Detections") -> Floats:
+    """A frame's detections as `BoxTable` rows, rounded as the files hold them, so that both score alike."""
+    boxes, scores = found.xyxy.astype(np.float64), np.asarray(found.confidence, np.float64).round(6)
     boxes[:, 2:] -= boxes[:, :2]
-    scores = found.scores.double().numpy().round(6)
-    return np.column_stack([np.full(len(found), frame), found.pred_classes.numpy(), boxes.round(2), scores])
+    return np.column_stack([np.full(len(found), frame), np.asarray(found.class_id), boxes.round(2), scores])
 
 
 @contextmanager
 def writing_coco_results(
     path: Path, category_ids: Sequence[int], classes: Sequence[str], merges: ClassMap
 ) -> Iterator[Callable[[dict[str, Any], Floats], None]]:
-    """Yields a function that adds one frame's `instance_rows`, each with the keys that name the frame.
+    """Yields a function that adds one frame's `detection_rows`, each with the keys that name the frame.
 
     COCO results are a bare list, so the merges that the classes come from go into its first entry.
     """
 
     def add(keys: dict[str, Any], rows: Floats) -> None:
         for _, label, *box, score in rows.tolist():
-            kind = {"category_id": category_ids[int(label)], "category_name": classes[int(label)]}
+            kind = {
+                "category_id": category_ids[int(label)] if category_ids else int(label),
+                "category_name": classes[int(label)],
+            }
             separator, more = next(starts)
             file.write(separator + json.dumps(keys | kind | {"bbox": box, "score": score} | more))
 

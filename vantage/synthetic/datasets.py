@@ -63,14 +63,17 @@ def shots(plan: Plan, split: str, number: int) -> Iterator[tuple[str, Shot]]:
         rng, turn = np.random.default_rng([*seed, index + 1]), number * plan.shots + index
         name = f"{split}{number + 1}-{index + 1:02}"
         if plan.kind == "climbs":
-            yield name, climb(town, rng, lights[turn % len(lights)], plan.frames, plan.size)
+            yield name, climb(town, rng, lights[turn % len(lights)], plan.frames, plan.size, plan.hfov)
             continue
         # Every combination in turn, in an order that keeps a shorter list balanced.
         places = turn % 3, (turn + turn // 3) % 3, (turn % 9 + 2 * (turn % 9 // 3) + turn // 9) % len(lights)
         levels = list(ALTITUDES_M)[places[0]], list(PITCHES_DEG)[places[1]], lights[places[2]]
         streets = _TIED[places[NUISANCES.index(plan.tie)]] if plan.tie and split == "train" else (USUAL_MIX, 1)
         times = [frame / plan.fps for frame in range(plan.frames)]
-        yield "-".join([name, *levels]), flight(town, Traffic(town, rng, *streets), rng, levels, times, plan.size)
+        yield (
+            "-".join([name, *levels]),
+            flight(town, Traffic(town, rng, *streets), rng, levels, times, plan.size, plan.hfov),
+        )
 
 
 def _write_frames(root: Path, plan: Plan) -> list[_Written]:

@@ -22,6 +22,7 @@ class Plan:
         shots: flights or climbs in each town.
         frames: in each shot.
         fps: frames a second of a flight, and of any video.
+        hfov: every shot's horizontal field of view in degrees. By default, each flight has its own.
         tie: in training flights, this nuisance decides what is on the streets.
     """
 
@@ -35,6 +36,7 @@ class Plan:
     size: tuple[int, int] = (480, 320)
     tie: str | None = None
     video: bool = False
+    hfov: float | None = None
 
     @classmethod
     def with_defaults(cls, **given: Any) -> Self:
@@ -58,6 +60,8 @@ class Plan:
                 raise InputError(f"--{option} must be one of: {', '.join(known)}.")
         if not all(_SIDE_PX[0] <= side <= _SIDE_PX[1] for side in self.size):
             raise InputError(f"Each side of --size must be from {_SIDE_PX[0]} to {_SIDE_PX[1]} pixels.")
+        if self.hfov is not None and not 10 <= self.hfov <= 100:
+            raise InputError("--hfov must be from 10 to 100 degrees.")
         if self.total_frames > _MAX_FRAMES or self.fps > 240:
             raise InputError(f"The limits are {_MAX_FRAMES:,} frames in all, and 240 a second.")
         if self.tie and (self.kind != "flights" or (self.tie == "light" and len(set(self.lights)) < 2)):

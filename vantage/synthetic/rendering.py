@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from vantage.geometry import Camera
 from vantage.synthetic.actors import MODELS_PER_CLASS
-from vantage.synthetic.camera import Camera
 from vantage.synthetic.lighting import Light, shade
 from vantage.synthetic.town import Town
 from vantage.synthetic.traffic import Actors

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vantage.synthetic.camera import Camera
+from vantage.geometry import Camera
 from vantage.synthetic.lighting import Light
 from vantage.synthetic.plan import POSES
 from vantage.synthetic.rendering import Rendering, render_frame
@@ -17,7 +17,7 @@ from vantage.synthetic.traffic import Traffic
 ALTITUDES_M = {"low": (20, 27), "medium": (32, 41), "high": (48, 60)}
 PITCHES_DEG = {"front": (-42, -32), "side": (-65, -52), "bird": (-88, -77)}
 
-_FLIGHT_FIELD_DEG, _CLIMB_FIELD_DEG = 44, 70
+_FLIGHT_FIELDS_DEG, _CLIMB_FIELD_DEG = (36, 54), 70
 _CLIMB_HEIGHTS_M, _CLIMB_PITCH_DEG = (2, 30), -85
 _CLIMB_ADVANCE = 0.5  # metres along the road for each metre of height
 _CLIMB_S = 2.0  # how far the traffic moves on during a climb
@@ -56,6 +56,7 @@ def flight(
     levels: tuple[str, str, str],
     times_s: Sequence[float],
     size: tuple[int, int],
+    hfov_deg: float | None = None,
 ) -> Shot:
     """Follow a road at one (altitude, view, light), turning slowly, with the sway of a real aircraft."""
     altitude, pitch = round(rng.uniform(*ALTITUDES_M[levels[0]]), 1), round(rng.uniform(*PITCHES_DEG[levels[1]]), 1)
@@ -64,18 +65,22 @@ def flight(
     start, speed = rng.uniform(0, 2 * math.pi), rng.uniform(7, 12)
     heading, turning = axis * math.pi / 2 + math.pi * rng.integers(2) + rng.normal(0, 0.6), rng.normal(0, 0.05)
     rates, phases = rng.uniform(2, 5, (2, 3)), rng.uniform(0, 2 * math.pi, (2, 3))
+    # From a generator of its own, so that stating the lens changes nothing else.
+    hfov_deg = hfov_deg or round(rng.spawn(1)[0].uniform(*_FLIGHT_FIELDS_DEG), 1)
     cameras = []
     for time in times_s:
         yaw_deg, nod_deg = np.sin(rates * time + phases).mean(axis=1) * (3, 1.5)
         target = np.roll([reach * math.sin(start + speed * time / reach), road], axis)
         course, back = heading + turning * time, altitude / math.tan(math.radians(-pitch))
         position = (target[0] - back * math.cos(course), target[1] - back * math.sin(course), altitude)
-        cameras.append(Camera(position, course + math.radians(yaw_deg), pitch + nod_deg, _FLIGHT_FIELD_DEG, size))
+        cameras.append(_camera(position, course + math.radians(yaw_deg), pitch + nod_deg, hfov_deg, size))
     conditions = [_conditions(camera, levels[2]) for camera in cameras]
     return Shot(town, traffic, Light.random(levels[2], rng), cameras, times_s, conditions, int(rng.integers(1 << 32)))
 
 
-def climb(town: Town, rng: np.random.Generator, light: str, frames: int, size: tuple[int, int]) -> Shot:
+def climb(
+    town: Town, rng: np.random.Generator, light: str, frames: int, size: tuple[int, int], hfov_deg: float | None = None
+) -> Shot:
     """Rise along a road while tilting down. `pose` runs from 0 to 19 however many frames there are."""
     traffic, axis = Traffic(town, rng), int(rng.integers(2))
     along = rng.uniform(town.roads[axis, 1], town.roads[axis, BLOCKS - 1])
@@ -85,7 +90,7 @@ def climb(town: Town, rng: np.random.Generator, light: str, frames: int, size: t
     for share, height in zip(shares.tolist(), np.geomspace(*_CLIMB_HEIGHTS_M, frames).tolist(), strict=True):
         ahead = _CLIMB_ADVANCE * (height - _CLIMB_HEIGHTS_M[0])
         position = (x + ahead * math.cos(course), y + ahead * math.sin(course), height)
-        cameras.append(Camera(position, heading, _CLIMB_PITCH_DEG * share, _CLIMB_FIELD_DEG, size))
+        cameras.append(_camera(position, heading, _CLIMB_PITCH_DEG * share, hfov_deg or _CLIMB_FIELD_DEG, size))
     conditions = [
         {"pose": round(share * (POSES - 1), 3)} | _conditions(camera, light)
         for share, camera in zip(shares.tolist(), cameras, strict=True)
@@ -100,5 +105,14 @@ def climb(town: Town, rng: np.random.Generator, light: str, frames: int, size: t
     return Shot(town, traffic, lighting, cameras, (shares * _CLIMB_S).tolist(), conditions, seed, in_the_way)
 
 
+def _camera(
+    position: Sequence[float], heading: float, pitch_deg: float, hfov_deg: float, size: tuple[int, int]
+) -> Camera:
+    """`heading` is in radians, anticlockwise from east."""
+    east, north, height = position
+    return Camera(size, hfov_deg, height, pitch_deg, 0, (270 - math.degrees(heading)) % 360 - 180, east, north)
+
+
 def _conditions(camera: Camera, light: str) -> dict[str, Any]:
-    return {"altitude_m": round(camera.position[2], 2), "pitch_deg": round(camera.pitch_deg, 1) + 0.0, "light": light}
+    pose = {"altitude_m": round(camera.height_m, 2), "pitch_deg": round(camera.pitch_deg, 1) + 0.0}
+    return pose | {"light": light, "hfov_deg": camera.hfov_deg}

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vantage.geometry import Camera
 from vantage.synthetic.actors import Models
-from vantage.synthetic.camera import Camera
 from vantage.synthetic.mesh import Mesh
 from vantage.synthetic.textures import Floats
 from vantage.synthetic.town import Town
@@ -58,7 +58,7 @@ class Sight:
 
 
 def look(town: Town, actors: Actors, camera: Camera) -> Sight:
-    rays, eye = camera.rays().reshape(3, -1), np.array(camera.position, np.float32)[:, None]
+    rays, eye = camera.pixel_rays().reshape(3, -1), np.array(camera.position, np.float32)[:, None]
     hits = _describe(town.mesh, _cast_frame(town.mesh, eye, rays, camera.size), eye, rays)
 
     middles, depths = camera.project(actors.positions)

@@ -6,6 +6,7 @@ import logging
 import shlex
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from vantage import options
 from vantage.errors import InputError
 from vantage.footage.arguments import add_footage_arguments, footage_from
 from vantage.models.jobs import add_job_arguments, evaluation_from, job_from
+from vantage.ranks import own_device
 from vantage.terminal import Command, run_subcommand
 
 logger = logging.getLogger("ndft.cli")
@@ -51,14 +53,40 @@ def _train(args: argparse.Namespace) -> None:
     NDFT().run(job_from(args))
 
 
+def _add_model_options(parser: argparse.ArgumentParser) -> None:
+    options.add_class_option(parser)
+    parser.add_argument(
+        "--model-classes",
+        default="",
+        metavar="NAMES",
+        help="for a model that does not name its classes: A,B,C in order, or a classes.txt",
+    )
+    parser.add_argument("--model-config", default="", metavar="FILE", help="a Detectron2 checkpoint's config")
+
+
+def _model_classes(args: argparse.Namespace) -> list[str]:
+    from vantage.detect.loading import read_classes
+
+    return read_classes(args.model_classes)
+
+
+def _eval_arguments(parser: argparse.ArgumentParser) -> None:
+    add_job_arguments(parser)
+    _add_model_options(parser)
+    options.add_scale_option(parser)
+
+
 def _eval(args: argparse.Namespace) -> None:
     from ndft.project import NDFT
 
-    NDFT().run(evaluation_from(args))
+    job, scale = evaluation_from(args), () if args.scale is None else ("TEST.SCALE", str(args.scale))
+    job = replace(job, config_file=args.model_config or job.config_file, opts=[*job.opts, *scale])
+    NDFT().run(replace(job, model_classes=_model_classes(args), class_map=options.class_map(args)))
 
 
 def _predict_arguments(parser: argparse.ArgumentParser) -> None:
     add_footage_arguments(parser)
+    _add_model_options(parser)
     parser.add_argument("--threshold", type=float, default=0.5, help="the lowest score to draw or track (default: 0.5)")
     parser.add_argument("--no-ranging", action="store_true", help="do not resize frames by their altitude and pitch")
     parser.add_argument("--track", action="store_true", help="follow objects through each video or folder")
@@ -70,12 +98,23 @@ def _predict_arguments(parser: argparse.ArgumentParser) -> None:
 def _predict(args: argparse.Namespace) -> int:
     if not 0 <= args.threshold <= 1:
         raise InputError(f"--threshold is {args.threshold:g}, but scores lie between 0 and 1.")
-    from ndft.predict import predict
-    from ndft.project import load_predictor
+    from vantage.detect import load_detector
+    from vantage.detect.predict import predict
 
     footage, tracker = footage_from(args), args.tracker or ("botsort" if args.track else None)
-    predictor = load_predictor(args.model, args.device, not args.no_tile, not args.no_ranging)
-    outcome = predict(predictor, footage, args.threshold, args.classes, tracker)
+    pipeline = load_detector(
+        args.model,
+        device=own_device(args.device),
+        classes=_model_classes(args),
+        config=args.model_config,
+        rename=options.class_map(args),
+        scale=args.scale,
+        tiling=not args.no_tile,
+        ranging=not args.no_ranging,
+    )
+    outcome = predict(pipeline, footage, args.threshold, args.classes, tracker)
+    if outcome.run.ranks.own:
+        return 0
     counts = ", ".join(f"{count} {name}" for name, count in outcome.objects.most_common())
     found = f"{outcome.objects.total()} {'distinct ' * bool(tracker)}objects" + (f" ({counts})" if counts else "")
     print(f"Found {found} in {outcome.run.summary()}. Results are in {args.output}")
@@ -187,7 +226,7 @@ COMMANDS = {
         _demo,
     ),
     "train": Command("train a detector, then score it for each condition", add_job_arguments, _train),
-    "eval": Command("score a model for each condition: ndft eval MODEL --dataset DIR", add_job_arguments, _eval),
+    "eval": Command("score a model for each condition: ndft eval MODEL --dataset DIR", _eval_arguments, _eval),
     "predict": Command("find or track objects in images and videos, and draw them", _predict_arguments, _predict),
     "export": Command("write a model as ONNX, and check it", options.add_export_options, _export),
     "score": Command("score any detector's results for each condition", _score_arguments, _score),

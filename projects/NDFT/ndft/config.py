@@ -29,6 +29,7 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.INPUT.RANGING.ENABLED = False
     cfg.INPUT.RANGING.ALTITUDE_M = 0.0
     cfg.INPUT.RANGING.PITCH_DEG = 0.0
+    cfg.INPUT.RANGING.FOCAL_PX = 0.0
     cfg.INPUT.RANGING.MAX_ZOOM = 2.5
     cfg.INPUT.RANGING.JITTER = 1.25
     cfg.INPUT.RANGING.DROPOUT = 0.15

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ndft.compare import Comparison, compare
-from ndft.predict import predict
-from ndft.project import NDFT, load_predictor
+from ndft.project import NDFT
 from ndft.reports.comparison import write_comparison
+from vantage.detect import load_detector
+from vantage.detect.predict import predict
 from vantage.engine.demo import render_town, train_side_by_side
 from vantage.footage.arguments import Footage
 from vantage.media.images import find_images
@@ -40,5 +41,5 @@ def run_demo(output: Path, opts: Sequence[str] = (), plan: Plan = PLAN) -> Compa
     comparison = compare([f"baseline={output / 'baseline'}", f"ranging+adversary={output / 'ndft'}"])
     write_comparison(output / "comparison.html", comparison)
     frames = find_images(town / "images" / "test")
-    predict(load_predictor(output / "ndft"), Footage(frames[:: plan.frames][:_DRAWN], output / "drawn"))
+    predict(load_detector(output / "ndft"), Footage(frames[:: plan.frames][:_DRAWN], output / "drawn"))
     return comparison

@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import supervision as sv
 from detectron2.config import CfgNode
 from detectron2.data import MetadataCatalog
 from detectron2.evaluation import COCOEvaluator
 from detectron2.utils import comm
 
+from ndft.instances import to_supervision
 from vantage.data.catalog import category_ids, dataset_nuisances, load_records
+from vantage.data.dataset import Record
 from vantage.data.names import short_names
 from vantage.data.nuisances import DEFAULT_NUISANCES, Nuisance
 from vantage.scoring.boxes import BoxTable
 from vantage.scoring.protocols import PROTOCOLS, Protocol, named_protocol
-from vantage.scoring.results import DETECTIONS, instance_rows, writing_coco_results
+from vantage.scoring.results import DETECTIONS, detection_rows, writing_coco_results
 from vantage.scoring.submissions import SUBMISSIONS
 from vantage.scoring.summary import Scored, score
 
@@ -64,7 +67,10 @@ class ConditionEvaluator(COCOEvaluator):
 
     def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
         for given, output in zip(inputs, outputs, strict=True):
-            self._predictions.append(instance_rows(self._frames[given["image_id"]], output["instances"]))
+            self.add(given, to_supervision(output["instances"]))
+
+    def add(self, record: Record, found: sv.Detections) -> None:
+        self._predictions.append(detection_rows(self._frames[record["image_id"]], found))
 
     def evaluate(self) -> dict[str, Any]:
         by_rank = comm.gather(self._predictions)

@@ -12,11 +12,13 @@ from detectron2.structures import Boxes, Instances
 from numpy.typing import NDArray
 
 from ndft.modeling.ignoring import IGNORE
-from ndft.ranging import zoom_for
+from ndft.ranging import camera_of
 from vantage.data.annotations import all_boxes
 from vantage.data.dataset import Record, labelled_size
 from vantage.data.nuisances import Nuisance
 from vantage.engine.batches import Example
+from vantage.geometry import View
+from vantage.geometry.ranging import Ranging
 from vantage.media.images import Pixels, image_size, read_image, rescale, resize
 from vantage.models.inputs import flip_axes, to_tensor
 
@@ -29,7 +31,7 @@ class _TrainingExamples:
 
     def __init__(self, cfg: CfgNode, records: Sequence[Record], nuisances: Sequence[Nuisance]) -> None:
         self.cfg, self.nuisances = cfg, nuisances
-        self.flips = flip_axes(cfg)
+        self.flips, self.usual = flip_axes(cfg), Ranging.from_config(cfg.INPUT.RANGING)
         self.records = DatasetFromList(list(records), copy=False)  # serialised, so that workers share one copy
 
     def example(self, record: Record, image: Pixels, boxes: NDArray[np.float64], zoom: float) -> Example:
@@ -52,10 +54,12 @@ class _TrainingExamples:
             "nuisances": [nuisance.label(record["conditions"], zoom) for nuisance in self.nuisances],
         }
 
-    def ranging(self, record: Record) -> float | None:
-        """Some frames go without their logs, so that the model also works on footage that has none."""
-        zoom = zoom_for(self.cfg, record["conditions"])
-        return zoom if zoom and np.random.random() >= self.cfg.INPUT.RANGING.DROPOUT else None
+    def ranging(self, record: Record, box: NDArray[np.float64] | None = None) -> float | None:
+        """The zoom at a box, or at the centre. Some frames go without, so that the model also works without logs."""
+        if not (self.usual and self.usual.knows(camera := camera_of(record))):
+            return None
+        zoom = self.usual.zoom(camera, camera.centre if box is None else (box[:2] + box[2:]) / 2)
+        return float(zoom) if np.random.random() >= self.cfg.INPUT.RANGING.DROPOUT else None
 
 
 class WholeFrames(_TrainingExamples):
@@ -106,7 +110,8 @@ class ObjectCrops(_TrainingExamples):
     def __getitem__(self, index: int) -> Example:
         frame, chosen = self.frames[index], self.focus[index]
         record, options = self.records[frame], self.cfg.INPUT.OBJECT_CROP
-        boxes, ranging = _corners(record), self.ranging(record)
+        boxes = _corners(record)
+        ranging = self.ranging(record, boxes[chosen] if chosen >= 0 else None)
         zoom = (self.cfg.INPUT.RANGING.JITTER if ranging else options.ZOOM) ** np.random.uniform(-1, 1)
         scale = self.cfg.INPUT.SCALE * (ranging or 1.0) * zoom
         full = np.array(labelled_size(record) or image_size(record["file_name"]))  # (x, y), as all pairs here
@@ -115,8 +120,9 @@ class ObjectCrops(_TrainingExamples):
         first, last = (boxes[chosen, 2:] - side, boxes[chosen, :2]) if chosen >= 0 else (-side / 2, full - side / 2)
         start = (first + np.random.random(2) * (last - first)).round().astype(int).clip(0, full - side)
         size = np.where(side < full, options.SIZE, np.minimum(options.SIZE, np.ceil(side * scale))).astype(int)
-        crop = read_image(record["file_name"], labelled_size(record), (*start.tolist(), *(start + side).tolist()))
-        return self.example(record, resize(crop, *size), (boxes - np.tile(start, 2)) * np.tile(size / side, 2), zoom)
+        view = View(region := (*start.tolist(), *(start + side).tolist()), (*size.tolist(),), region)
+        crop = read_image(record["file_name"], labelled_size(record), view.region)
+        return self.example(record, resize(crop, *view.size), view.from_frame(boxes), zoom)
 
 
 def _corners(record: Record) -> NDArray[np.float64]:

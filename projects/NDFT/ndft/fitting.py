@@ -13,6 +13,7 @@ from vantage.data.catalog import category_ids, dataset_nuisances, training_class
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance
 from vantage.errors import InputError, choose, suggest
+from vantage.geometry.views import require_scale
 from vantage.models.config import merge, require_at_least
 from vantage.telemetry.conditions import column_key
 
@@ -30,7 +31,8 @@ def fit_config(cfg: CfgNode, records: Sequence[Record]) -> None:
     for least, keys in _LEAST.items():
         for key in keys:
             require_at_least(cfg, key, least)
-    check_ranging(cfg, is_fitted=False)
+    check_ranging(cfg)
+    require_scale(cfg.TEST.SCALE or None)
     if cfg.MODEL.MASK_ON or cfg.MODEL.KEYPOINT_ON or cfg.MODEL.LOAD_PROPOSALS or cfg.INPUT.CROP.ENABLED:
         raise InputError("NDFT trains boxes from images: turn off MASK_ON, KEYPOINT_ON, LOAD_PROPOSALS and INPUT.CROP.")
     for part in ("RPN", "ROI_BOX_HEAD"):

@@ -20,11 +20,11 @@ from ndft.adversary.head_trainer import balancing_weights
 from ndft.adversary.memory import balanced_accuracy, tally
 from ndft.examples import ObjectCrops, WholeFrames
 from ndft.modeling import NDFTRCNN
-from ndft.predictor import TorchPredictor
-from ndft.project import load_predictor
+from ndft.predictor import TorchDetector
 from vantage.data.dataset import Record
 from vantage.data.folder import all_frames, open_dataset
 from vantage.data.nuisances import Nuisance, define_nuisances
+from vantage.detect.loading import open_detector
 from vantage.errors import InputError
 from vantage.models.config import plain
 from vantage.terminal import figure, print_table, track
@@ -105,10 +105,10 @@ def print_findings(findings: dict[str, Finding]) -> None:
 
 
 def _open(path: str | Path, device: str) -> tuple[CfgNode, NDFTRCNN]:
-    predictor = load_predictor(path, device)
-    if not (isinstance(predictor, TorchPredictor) and isinstance(predictor.model, NDFTRCNN)):
+    detector = open_detector(path, device)
+    if not (isinstance(detector, TorchDetector) and isinstance(detector.model, NDFTRCNN)):
         raise InputError(f"{path} does not show its features. Probe the run or its checkpoint.")
-    return predictor.cfg, predictor.model
+    return detector.cfg, detector.model
 
 
 def _steady(own: CfgNode, leader: CfgNode) -> CfgNode:

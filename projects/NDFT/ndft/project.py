@@ -1,39 +1,41 @@
 """NDFT as the engine runs it."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 import torch
 from detectron2.config import CfgNode
 from detectron2.data import MetadataCatalog
 from detectron2.modeling import build_model
-from detectron2.utils import comm
 from torch import Tensor, nn
 
 from ndft import config, fitting
+from ndft.evaluation import run_dataset
 from ndft.evaluator import ConditionEvaluator, pick_protocol
 from ndft.examples import ObjectCrops, WholeFrames
 from ndft.modeling import NDFTRCNN
-from ndft.predictor import Predictor, predictor_for
+from ndft.predictor import Predictor, TorchDetector
 from ndft.reports.detections import run_sections
+from ndft.stock import stock_detector
 from ndft.trainer import NDFTTrainer
 from vantage.curation.checks import annotation_warnings
-from vantage.data.catalog import class_names, dataset_nuisances
-from vantage.data.classes import match_classes, require_known
-from vantage.data.dataset import Record, labelled_size
+from vantage.data.catalog import class_names, dataset_nuisances, register_datasets
+from vantage.data.classes import require_known
+from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance
-from vantage.engine.batches import prefetch
+from vantage.detect import Detector, ModelSpec, Pipeline, load_detector
+from vantage.detect.backends.exported import ExportedDetector
+from vantage.detect.loading import is_hub_model, open_detector
+from vantage.detect.renaming import Renamed, gather
 from vantage.engine.run import Project
 from vantage.engine.scorer import Evaluation, Results
 from vantage.errors import InputError
-from vantage.media.images import Pixels, read_image
 from vantage.models.checkpoint import Checkpoint, read_checkpoint
+from vantage.models.config import merge
 from vantage.models.hardware import pick_device, pick_layout, pick_workers
-from vantage.models.loading import Model
+from vantage.models.jobs import Job
 from vantage.models.weights import load_weights
 from vantage.scoring.summary import print_scores
-from vantage.terminal import name_fault, track
 
 
 class NDFT(Project):
@@ -77,61 +79,59 @@ class NDFT(Project):
         pick_protocol(cfg, dataset)
         if not (classes := MetadataCatalog.get(dataset).get("thing_classes")):
             raise InputError(f"{dataset} has masks, not boxes. It is for `viewseg`.")
-        if not cfg.MODEL.CLASS_NAMES:  # a stock checkpoint names none
-            cfg.MODEL.CLASS_NAMES, cfg.MODEL.ROI_HEADS.NUM_CLASSES = list(classes), len(classes)
-        require_known(cfg.MODEL.CLASS_NAMES, classes, dataset)
+        require_known(cfg.MODEL.CLASS_NAMES, classes, dataset, advice="Map them with --class NEW=OLD,OLD.")
 
-    def evaluate(self, cfg: CfgNode, model: Model, dataset: str, folder: Path | None) -> Evaluation:
+    def read_model(self, source: str) -> Checkpoint:
+        return Checkpoint(source, {}) if is_hub_model(source) else read_checkpoint(source)
+
+    def open_for_scoring(self, job: Job, cfg: CfgNode, checkpoint: Checkpoint) -> Detector:
+        if job.class_map:
+            cfg.DATASETS.CLASSES.clear()
+        register_datasets(cfg, cfg.DATASETS.TEST)
+        labelled = class_names(cfg.DATASETS.TEST[0])
+        detector = self.detector(cfg, checkpoint, job.model_classes, labelled)
+        if job.class_map:
+            detector = Renamed(detector, job.class_map, labelled)
+            if not (merged := gather(job.class_map, labelled)):
+                raise InputError(f"--class names none of the dataset's classes, which are: {', '.join(labelled)}.")
+            merge(cfg.DATASETS.CLASSES, merged, "--class")
+            register_datasets(cfg, cfg.DATASETS.TEST)
+        cfg.MODEL.CLASS_NAMES = list(detector.spec.classes)
+        return detector
+
+    def detector(
+        self, cfg: CfgNode, checkpoint: Checkpoint, classes: Sequence[str] = (), scored: Sequence[str] = ()
+    ) -> Detector:
+        """For one of our own models, `cfg` has the last word. `classes` and `scored` are as for `stock_detector`."""
+        if checkpoint.config and classes:
+            raise InputError(f"{checkpoint.source} names its own classes. --class renames them.")
+        if checkpoint.config and checkpoint.exported:
+            spec = ModelSpec.from_config(cfg, trained_on=checkpoint.trained_on)
+            return ExportedDetector(checkpoint.exported.on(cfg.MODEL.DEVICE), spec)
+        if checkpoint.config:
+            return TorchDetector(cfg, self.load_module(cfg, checkpoint), trained_on=checkpoint.trained_on)
+        if checkpoint.exported or is_hub_model(checkpoint.source):
+            return open_detector(checkpoint.source, cfg.MODEL.DEVICE, classes)
+        return stock_detector(cfg, checkpoint, self.load_module, classes, scored)
+
+    def evaluate(self, cfg: CfgNode, model: nn.Module | Detector, dataset: str, folder: Path | None) -> Evaluation:
         evaluator = ConditionEvaluator.configured(cfg, dataset, folder)
         workers = pick_workers(cfg.DATALOADER.NUM_WORKERS, pick_device(cfg.MODEL.DEVICE))
-        results = evaluate_predictor(predictor_for(cfg, model), dataset, evaluator, workers)
-        return Evaluation(results, lambda: run_sections(evaluator.scored), evaluator.faults)
+        detector = TorchDetector(cfg, model) if isinstance(model, nn.Module) else model
+        pipeline = Pipeline(detector, cfg.TEST.SCALE or None, cfg.TEST.TILING)
+        notes = run_dataset(pipeline, dataset, evaluator, workers)
+        return Evaluation(evaluator.evaluate(), lambda: run_sections(evaluator.scored), evaluator.faults, notes)
 
     def print_results(self, title: str, results: Results) -> None:
         print_scores(title, results)
 
 
 def load_predictor(model: str | Path, device: str = "auto", tiling: bool = True, ranging: bool = True) -> Predictor:
-    """Open a run folder, a checkpoint or an export. It carries its own config and class names."""
-    checkpoint = read_checkpoint(model)
-    if not checkpoint.config:
-        raise InputError(
-            f"{checkpoint.source} was not written by Vantage, so it names neither its config nor its classes."
-        )
-    cfg, network = NDFT().open_model(checkpoint, device, tiling)
-    cfg.INPUT.RANGING.ENABLED &= ranging
-    predictor = predictor_for(cfg, network)
-    predictor.trained_on = checkpoint.trained_on
-    return predictor
-
-
-def evaluate_predictor(predictor: Predictor, dataset: str, evaluator: ConditionEvaluator, workers: int = 0) -> Results:
-    """Run any back end over a registered dataset, each rank taking its share of the frames."""
-    labels = torch.tensor(match_classes(predictor.classes, class_names(dataset)))
-    records = evaluator.records[comm.get_rank() :: comm.get_world_size()]
-    images = prefetch(partial(_read_frame, records), range(len(records)), workers)
-    for record, image in track(zip(records, images, strict=True), "scoring", len(records)):
-        try:
-            if isinstance(image, str):
-                raise InputError(image)
-            found = predictor(image, record["conditions"])
-        except InputError as error:
-            evaluator.faults.append(name_fault(record["file_name"], error))
-            continue
-        found.pred_classes = labels[found.pred_classes]
-        evaluator.process([record], [{"instances": found[found.pred_classes >= 0]}])
-    return evaluator.evaluate()
+    """As `vantage.detect.load_detector`, but the result gives Detectron2's `Instances`."""
+    return Predictor(load_detector(model, device=device, tiling=tiling, ranging=ranging))
 
 
 def _hidden_nuisances(cfg: CfgNode) -> list[Nuisance]:
     """Those that have a head, in the heads' order."""
     nuisances = {nuisance.name: nuisance for nuisance in dataset_nuisances(cfg, cfg.DATASETS.TRAIN[0])}
     return [nuisances[name] for name in cfg.NDFT.GAMMA]
-
-
-def _read_frame(records: Sequence[Record], index: int) -> Pixels | str:
-    """Or why it cannot be read."""
-    try:
-        return read_image(records[index]["file_name"], labelled_size(records[index]))
-    except InputError as error:
-        return str(error)

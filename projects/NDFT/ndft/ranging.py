@@ -1,105 +1,63 @@
-"""Resize each frame by its distance from the ground, so that objects keep the size that they had in training.
-
-The frame's centre is altitude / sin(pitch) away, and an object's size in pixels is inversely proportional to that.
-"""
+"""Ranging in training: the usual camera of the training frames, and whether their boxes bear the logs out."""
 
 import logging
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from numbers import Real
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from detectron2.config import CfgNode
 from numpy.typing import NDArray
 
 from vantage.data.annotations import all_boxes
-from vantage.data.dataset import Record
-from vantage.errors import InputError
+from vantage.data.dataset import Record, labelled_size
+from vantage.geometry import Camera
+from vantage.geometry.ranging import Ranging
+from vantage.media.images import image_size
 from vantage.models.config import require_at_least
 
 logger = logging.getLogger(__name__)
 
-_LEAST_ALTITUDE_M = 2.0  # below this the drone is on the ground, or its log counts from somewhere else
-_LEAST_PITCH_DEG = 12.0  # nearer the horizon, the frame's centre says nothing of where the objects are
-_STEPS_AN_OCTAVE = 8  # convolutions are prepared anew for each size of image, so a climb should bring few
 _LEAST_SLOPE = 0.3  # it is 1 in theory, and about 0.7 for people's boxes, which have a margin
 _LEAST_SPREAD = 0.1  # of the log distances; with less, the boxes cannot contradict the logs
 
 
-def zoom_for(cfg: CfgNode, conditions: Mapping[str, Any]) -> float | None:
-    """What to multiply the model's scale by, or None if nothing says. One unknown value counts as the usual one."""
-    ranging = cfg.INPUT.RANGING
-    if not ranging.ENABLED:
-        return None
-    excess = _factors(conditions) - _factors({"altitude_m": ranging.ALTITUDE_M, "pitch_deg": ranging.PITCH_DEG})
-    if np.isnan(excess).all():
-        return None
-    zoom = 2 ** (round(np.nansum(excess) / math.log(2) * _STEPS_AN_OCTAVE) / _STEPS_AN_OCTAVE)
-    return float(min(max(zoom, 1 / ranging.MAX_ZOOM), ranging.MAX_ZOOM))
+def camera_of(record: Record) -> Camera:
+    """Only a lens makes the frame's size matter, and finding that may take a look at the file."""
+    has_lens = "hfov_deg" in record["conditions"]
+    return Camera.of(
+        record["conditions"], labelled_size(record) or (image_size(record["file_name"]) if has_lens else (1, 1))
+    )
 
 
-def check_ranging(cfg: CfgNode, is_fitted: bool = True) -> None:
-    ranging = cfg.INPUT.RANGING
-    for key, least, below in (("MAX_ZOOM", 1, 16), ("JITTER", 1, 16), ("DROPOUT", 0, 1)):
+def check_ranging(cfg: CfgNode) -> None:
+    for key, least, below in (("JITTER", 1, 16), ("DROPOUT", 0, 1)):
         require_at_least(cfg, f"INPUT.RANGING.{key}", least, below)
-    if ranging.ALTITUDE_M:
-        require_at_least(cfg, "INPUT.RANGING.ALTITUDE_M", _LEAST_ALTITUDE_M)
-    if ranging.PITCH_DEG:
-        require_at_least(cfg, "INPUT.RANGING.PITCH_DEG", -90, 1 - _LEAST_PITCH_DEG)
-    if is_fitted and ranging.ENABLED and not (ranging.ALTITUDE_M or ranging.PITCH_DEG):
-        raise InputError("This model was trained without ranging. Also set INPUT.RANGING.ALTITUDE_M or PITCH_DEG.")
-
-
-def warn_of_zooms(cfg: CfgNode, zooms: Counter[float | None]) -> None:
-    """After a job: how many frames got each zoom."""
-    ranging, total = cfg.INPUT.RANGING, zooms.total()
-    if ranging.ENABLED and zooms[None]:
-        logger.warning(
-            "%d of the %d frames have no altitude or pitch that this model can use, and it would find more with them. "
-            "Put each video's log beside it, or state them: --set altitude_m=80 --set pitch_deg=-60 (down is minus).",
-            *(zooms[None], total),
-        )
-    if (beyond := zooms[ranging.MAX_ZOOM] + zooms[1 / ranging.MAX_ZOOM]) > total / 2 and ranging.MAX_ZOOM > 1:
-        logger.warning(
-            "%d of the %d frames are over %g times nearer or farther than the training frames. If their altitude is "
-            "not in metres above the ground, correct it or pass --no-ranging.",
-            *(beyond, total, ranging.MAX_ZOOM),
-        )
+    Ranging.from_config(cfg.INPUT.RANGING)
 
 
 def fit_ranging(cfg: CfgNode, records: Sequence[Record]) -> None:
-    """Fill in the usual altitude and pitch; or turn ranging off, if the logs are missing or do not fit the boxes."""
-    ranging, factors = cfg.INPUT.RANGING, np.array([_factors(record["conditions"]) for record in records])
-    factors[:, np.isnan(factors).mean(axis=0) > 0.5] = np.nan
-    known = ~np.isnan(factors)
-    if not known.any():
+    """Fill in the usual camera; or turn ranging off, if the logs are missing or do not fit the boxes."""
+    options, cameras = cfg.INPUT.RANGING, list(map(camera_of, records))
+    usual = Ranging.usual_of(cameras)
+    if not (cfg.INPUT.SCALE or cfg.INPUT.FIT_TO_BOXES):  # frames are resized to one size, so pixels are no measure
+        usual = replace(usual, focal_px=math.nan)
+    if math.isnan(usual.height_m) and math.isnan(usual.pitch_deg):
         logger.info("Most frames have no altitude_m or pitch_deg, so frames are not resized by their distance.")
-        ranging.ENABLED = False
-        return
-    usual = np.nansum(factors, axis=0) / np.maximum(known.sum(axis=0), 1)
-    if _contradicts(records, np.nansum(factors - usual, axis=1)):
+        options.ENABLED = False
+    elif _contradicts(records, np.log([usual.lens(one) * usual.distance(one, one.centre) for one in cameras])):
         logger.warning(
             "The boxes do not shrink as altitude_m and pitch_deg put them farther away, so frames are not resized by "
-            "their distance. Several lenses, or heights that are not above the ground, can cause that."
+            "their distance. Several lenses without hfov_deg, or heights that are not above the ground, can cause that."
         )
-        ranging.ENABLED = False
-        return
-    if not ranging.ALTITUDE_M and known[:, 0].any():
-        ranging.ALTITUDE_M = round(math.exp(usual[0]), 1)
-    if not ranging.PITCH_DEG and known[:, 1].any():
-        ranging.PITCH_DEG = -round(math.degrees(math.asin(math.exp(-usual[1]))), 1)
-
-
-def _factors(conditions: Mapping[str, Any]) -> NDArray[np.float64]:
-    """The logarithms of altitude and of 1 / sin(pitch); NaN if unknown."""
-    altitude, pitch = (
-        float(value) if isinstance(value := conditions.get(column), Real) else math.nan
-        for column in ("altitude_m", "pitch_deg")
-    )
-    sine = math.sin(math.radians(-pitch)) if abs(pitch + 90) <= 90 - _LEAST_PITCH_DEG else math.nan
-    return np.log([altitude if _LEAST_ALTITUDE_M <= altitude < math.inf else math.nan, 1 / sine])
+        options.ENABLED = False
+    else:
+        for key, value in (
+            ("ALTITUDE_M", usual.height_m),
+            ("PITCH_DEG", usual.pitch_deg),
+            ("FOCAL_PX", usual.focal_px),
+        ):
+            options[key] = options[key] or float(np.nan_to_num(value))
 
 
 def _contradicts(records: Sequence[Record], distances: NDArray[np.float64]) -> bool:

@@ -1,94 +1,25 @@
-"""Follow detections from frame to frame, with the `trackers` library."""
+"""The tracker, for Detectron2's `Instances`."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import Counter
 
-import cv2
-import numpy as np
-import supervision as sv
-import torch
 from detectron2.structures import Instances
-from torchvision.ops import nms
-from trackers import BoTSORTTracker, SORTTracker
 
-from vantage.errors import choose
+from ndft.instances import to_instances, to_supervision
+from vantage.detect import tracking
 from vantage.media.images import Pixels
 
-_SAME_OBJECT_IOU = 0.6
-_LOW_SHARE = 0.5  # boxes down to this share of the threshold may continue a track, though not start one
-_MOTION_PX = 640
-
-
-def to_supervision(instances: Instances) -> sv.Detections:
-    """With `tracker_id`, if the instances have `track_ids`."""
-    return sv.Detections(
-        instances.pred_boxes.tensor.numpy(),
-        confidence=instances.scores.numpy(),
-        class_id=instances.pred_classes.numpy(),
-        tracker_id=instances.track_ids.numpy() if instances.has("track_ids") else None,
-    )
+__all__ = ["Tracker", "to_supervision"]
 
 
 class Tracker:
-    """One clip's tracks. Call it with each frame in turn.
-
-    Args:
-        kind: `botsort`, which takes out the camera's motion and keeps tracks through weak detections, or the
-            paper's `sort`.
-        threshold: the score that starts a track.
-    """
+    """As `vantage.detect.tracking.Tracker`. What it returns has `track_ids`."""
 
     def __init__(self, kind: str = "botsort", fps: float = 30, threshold: float = 0.5) -> None:
-        self._kind, self._fps, self._threshold = choose("The tracker", kind, _KINDS), fps, threshold
-        self._tracker: BoTSORTTracker | SORTTracker | None = None
-        self._votes: dict[int, Counter[int]] = defaultdict(Counter)
+        self._tracker = tracking.Tracker(kind, fps, threshold)
 
     def __call__(self, found: Instances, image: Pixels) -> Instances:
-        """The boxes that belong to a track, with its `track_ids` from 1, and its likeliest class so far."""
-        if self._tracker is None:
-            self._tracker = self._kind(self._fps, self._threshold, max(1, round(max(image.shape) / _MOTION_PX)))
-        uses_frames = isinstance(self._tracker, BoTSORTTracker)
-        found = found[found.scores >= self._threshold * (_LOW_SHARE if uses_frames else 1)]
-        # One object may be offered under several classes, and its class may flicker.
-        found = found[nms(found.pred_boxes.tensor, found.scores, _SAME_OBJECT_IOU)]
-        detections = to_supervision(found)
-        detections.data["row"] = np.arange(len(found))
-        tracked = self._tracker.update(detections, cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if uses_frames else None)
-        ids = torch.zeros(len(found), dtype=torch.int64)
-        if len(tracked):
-            ids[tracked.data["row"]] = torch.as_tensor(tracked.tracker_id) + 1
-        found.track_ids = ids
-        found = found[ids > 0]
-        for id_, label, score in zip(
-            found.track_ids.tolist(), found.pred_classes.tolist(), found.scores.tolist(), strict=True
-        ):
-            self._votes[id_][label] += score
-        found.pred_classes = torch.tensor([self.label(id_) for id_ in found.track_ids.tolist()], dtype=torch.int64)
-        return found
-
-    def label(self, track_id: int) -> int:
-        """The class with the most score over the whole track."""
-        return self._votes[track_id].most_common(1)[0][0]
+        return to_instances(self._tracker(to_supervision(found), image), found.image_size)
 
     def counts(self) -> Counter[int]:
         """Distinct objects by class."""
-        return Counter(map(self.label, self._votes))
-
-
-def _botsort(fps: float, threshold: float, downscale: int) -> BoTSORTTracker:
-    return BoTSORTTracker(
-        frame_rate=fps,
-        track_activation_threshold=threshold,
-        high_conf_det_threshold=threshold,
-        minimum_iou_threshold_first_assoc=0.1,
-        minimum_iou_threshold_second_assoc=0.3,
-        minimum_iou_threshold_unconfirmed_assoc=0.15,
-        cmc_downscale=downscale,
-    )
-
-
-def _sort(fps: float, threshold: float, downscale: int) -> SORTTracker:
-    return SORTTracker(frame_rate=fps, track_activation_threshold=threshold)
-
-
-_KINDS: dict[str, Callable[[float, float, int], BoTSORTTracker | SORTTracker]] = {"botsort": _botsort, "sort": _sort}
+        return self._tracker.counts()

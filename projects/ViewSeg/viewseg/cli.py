@@ -11,6 +11,7 @@ from vantage import options
 from vantage.errors import InputError
 from vantage.footage.arguments import add_footage_arguments, footage_from
 from vantage.models.jobs import add_job_arguments, evaluation_from, job_from
+from vantage.ranks import own_device
 from vantage.terminal import Command, figure, print_table, run_subcommand
 
 _CLASSES = "a classes.txt, camvid, cityscapes-label-ids or cityscapes-train-ids"
@@ -65,12 +66,18 @@ def _predict_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _predict(args: argparse.Namespace) -> int:
+    from vantage.geometry.views import require_scale
     from viewseg.predict import predict
     from viewseg.project import load_segmenter
 
     footage = footage_from(args)
-    segmenter = load_segmenter(args.model, args.device, args.model_classes, args.model_config, not args.no_tile)
+    segmenter = load_segmenter(
+        args.model, own_device(args.device), args.model_classes, args.model_config, not args.no_tile
+    )
+    segmenter.factor = require_scale(args.scale) or segmenter.factor
     run = predict(segmenter, footage, args.classes)
+    if run.ranks.own:
+        return 0
     print(f"Segmented {run.summary()}. Results are in {args.output}")
     return 2 if run.skipped else 0
 

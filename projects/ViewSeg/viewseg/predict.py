@@ -1,8 +1,9 @@
 """Run a segmenter on images and videos: the work of `viewseg predict`."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from detectron2.data import Metadata
@@ -10,34 +11,46 @@ from detectron2.utils.visualizer import Visualizer
 
 from vantage.data.classes import choose_classes
 from vantage.footage.arguments import Footage
-from vantage.footage.clips import Source
+from vantage.footage.clips import Clip, Source
 from vantage.footage.frames import Frame
-from vantage.footage.stream import FootageRun
+from vantage.footage.stream import FootageRun, Step, Task
 from vantage.masks.class_lists import write_classes
 from vantage.masks.pictures import UNLABELLED, Mask, overlay, palette, write_mask
 from vantage.media.captions import add_legend
 from vantage.media.images import Pixels
+from vantage.outputs import Outputs
 from viewseg.segmenter import Segmenter
+
+_FEW_STILLS, _SMALL_PIXELS = 16, 2_100_000
 
 
 def predict(segmenter: Segmenter, footage: Footage, classes: Sequence[str] = ()) -> FootageRun:
     """Masks go under masks/, beside the classes.txt that names their values. Classes that are not chosen become 255."""
-    names = segmenter.distinct_classes
-    chosen = segmenter.labels_among(names)
-    chosen[~np.isin(chosen, choose_classes(classes, names))] = UNLABELLED
     run = FootageRun(footage)
-
-    def step(frame: Frame, image_id: int) -> Callable[[], Pixels]:
-        mask = chosen.take(segmenter(frame.image, frame.conditions))
-        home = outputs.draft / _mask_home(frame.source)
-        write_mask(home / f"{frame.number:06}.png" if frame.source.is_video else home, mask, names)
-        return partial(draw if run.is_for_looking_at(frame) else draw_quickly, frame.image, mask, names)
-
-    with run.outputs(["masks/classes.txt", *map(_mask_home, run.sources)]) as outputs:
-        outputs.claim(["masks"])  # among a dataset's own masks, these would be taken for labels
-        write_classes(outputs.draft / "masks", names)
-        run.stream(outputs.draft, lambda clip: nullcontext(step))
+    run.run(_Segmenting(segmenter, run, classes))
     return run
+
+
+class _Segmenting(Task[None]):
+    def __init__(self, segmenter: Segmenter, run: FootageRun, classes: Sequence[str]) -> None:
+        self._segmenter, self._run, self._classes = segmenter, run, segmenter.distinct_classes
+        self._chosen = segmenter.labels_among(self._classes)
+        self._chosen[~np.isin(self._chosen, choose_classes(classes, self._classes))] = UNLABELLED
+        self.names = ["masks/classes.txt", *map(_mask_home, run.sources)]
+
+    def open(self, outputs: Outputs, files: ExitStack) -> None:
+        outputs.claim(["masks"])  # among a dataset's own masks, these would be taken for labels
+        write_classes(outputs.draft / "masks", self._classes)
+
+    def begin(self, clip: Clip, folder: Path, is_first: bool) -> Step[None]:
+        def step(frame: Frame, image: Pixels) -> tuple[None, Callable[[], Pixels]]:
+            mask, home = self._chosen.take(self._segmenter(image, frame.conditions)), folder / _mask_home(frame.source)
+            write_mask(home / f"{frame.number:06}.png" if clip.is_video else home, mask, self._classes)
+            # Detectron2's Visualizer draws best, but is too slow for video, for many images and for large ones.
+            is_still = len(self._run.sources) <= _FEW_STILLS and not clip.is_video and mask.size <= _SMALL_PIXELS
+            return None, partial(draw if is_still else draw_quickly, image, mask, self._classes)
+
+        return step
 
 
 def draw(image: Pixels, mask: Mask, classes: Sequence[str]) -> Pixels:

@@ -16,9 +16,9 @@ from torch import Tensor, nn
 
 from vantage.data.classes import match_classes
 from vantage.data.provenance import TrainedOn
+from vantage.geometry.views import require_scale, tiled_views
 from vantage.masks.pictures import UNLABELLED, Mask
-from vantage.media.images import Pixels, as_pixels, rescale
-from vantage.media.tiles import tiles
+from vantage.media.images import Pixels, as_pixels
 from vantage.models.folding import folded
 from vantage.models.inputs import to_tensor
 from vantage.models.onnx_model import OnnxModel, Preprocessing
@@ -36,13 +36,14 @@ class Segmenter(ABC):
     Attributes:
         classes: the names that a mask's values index.
         scale: frames are resized by this before the model sees them.
+        factor: and by this, which the user states.
         tile_px: a resized frame with a longer side than this is cut into tiles.
     """
 
     classes: Sequence[str]
     theta = Theta()
     trained_on = TrainedOn()
-    scale = 1.0
+    scale = factor = 1.0
     tile_px = 2048
 
     @abstractmethod
@@ -64,19 +65,13 @@ class Segmenter(ABC):
 
     def __call__(self, image: str | Path | Pixels, conditions: Mapping[str, Any] | None = None) -> Mask:
         """The (H, W) label map of a file or an RGB array. `conditions` may hold θ, such as {"pitch_deg": -60}."""
-        image = as_pixels(image)
-        scaled, theta = (
-            rescale(image, self.scale),
-            self.theta.of(Conditions.parse(conditions, expected=self.theta.columns)),
-        )
-        mask, factors = (
-            np.empty(image.shape[:2], np.uint8),
-            np.tile(np.divide(image.shape[1::-1], scaled.shape[1::-1]), 2),
-        )
-        for tile in tiles(scaled.shape[1::-1], self.tile_px, _OVERLAP_PX):
-            logits = self.logits(tile.cut(scaled), theta)
-            (left, top, right, bottom), (x0, y0, x1, y1) = (np.multiply([tile.box, tile.core], factors) + 0.5).astype(
-                int
+        image, theta = as_pixels(image), self.theta.of(Conditions.parse(conditions, expected=self.theta.columns))
+        mask, size = np.empty(image.shape[:2], np.uint8), (image.shape[1], image.shape[0])
+        for view in tiled_views(size, self.scale * self.factor, (self.tile_px, self.tile_px), _OVERLAP_PX):
+            logits, (left, top, right, bottom), (x0, y0, x1, y1) = (
+                self.logits(view.cut(image), theta),
+                view.region,
+                view.core,
             )
             if logits.shape[1:] != (bottom - top, right - left):
                 logits = F.interpolate(logits[None], (bottom - top, right - left), mode="bilinear")[0]
@@ -88,6 +83,7 @@ class _Configured(Segmenter):
     def __init__(self, cfg: CfgNode) -> None:
         self.cfg, self.classes = cfg, cfg.MODEL.CLASS_NAMES
         self.theta, self.scale = Theta.from_config(cfg), cfg.INPUT.SCALE or 1.0
+        self.factor = require_scale(cfg.TEST.SCALE or None) or 1.0
         if not cfg.TEST.TILING:
             self.tile_px = sys.maxsize
         elif cfg.INPUT.FRAME_SIZE:

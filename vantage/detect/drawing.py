@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from detectron2.structures import Instances
-from detectron2.utils.visualizer import Visualizer
+import supervision as sv
 
 from vantage.media.captions import Colour, add_legend, paste, tag, text_size
 from vantage.media.images import Pixels
@@ -16,41 +15,21 @@ _PALETTE = (
     *("#5b8cff", "#c8ff80", "#c9a0ff", "#ffb3c1", "#00b894", "#ffffff"),
 )
 _MAX_LABELS = 12
-_MARGIN = 4
 _CELL_PX = 4
 
 
-def draw(image: Pixels, instances: Instances, classes: Sequence[str]) -> Pixels:
-    """One colour a class, with a legend of counts. Boxes carry their scores while they are few enough to read."""
-    labels = instances.pred_classes.tolist()
-    colours = [_PALETTE[label % len(_PALETTE)] for label in range(len(classes))]
-    visualizer = Visualizer(image)
-    visualizer.overlay_instances(
-        boxes=instances.pred_boxes,
-        labels=[f"{score:.0%}" for score in instances.scores.tolist()] if len(labels) <= _MAX_LABELS else None,
-        assigned_colors=[colours[label] for label in labels],
-    )
-    size = max(10, min(image.shape[:2]) // 60)
-    for row, label in enumerate(sorted(set(labels))):
-        text = f"{classes[label]}: {labels.count(label)}".replace("$", r"\$")  # or matplotlib reads it as maths
-        position = (_MARGIN, _MARGIN + row * size * 1.7)
-        visualizer.draw_text(text, position, font_size=size, color=colours[label], horizontal_alignment="left")
-    drawn: Pixels = visualizer.output.get_image()
-    return drawn
-
-
-def draw_quickly(image: Pixels, instances: Instances, classes: Sequence[str]) -> Pixels:
-    """For video. A track keeps its colour and shows its id. A label that would cover another is left out."""
+def draw(image: Pixels, found: sv.Detections, classes: Sequence[str]) -> Pixels:
+    """One colour a class, or a track, which shows its id. A label that would cover another is left out."""
     drawn, size = image.copy(), text_size(image)
-    labels, boxes = instances.pred_classes.tolist(), instances.pred_boxes.tensor.round().int().tolist()
-    if is_tracked := instances.has("track_ids"):
-        keys = instances.track_ids.tolist()
+    labels, boxes = np.asarray(found.class_id).tolist(), found.xyxy.round().astype(int).tolist()
+    if is_tracked := found.tracker_id is not None:
+        keys = np.asarray(found.tracker_id).tolist()
         texts = [
             f"{id_} {classes[label]}" if len(keys) <= _MAX_LABELS else str(id_)
             for id_, label in zip(keys, labels, strict=True)
         ]
     else:
-        keys, texts = labels, [f"{score:.0%}" for score in instances.scores.tolist()] * (len(labels) <= _MAX_LABELS)
+        keys, texts = labels, [f"{score:.0%}" for score in np.asarray(found.confidence)] * (len(labels) <= _MAX_LABELS)
     for (left, top, right, bottom), key in zip(boxes, keys, strict=True):
         cv2.rectangle(drawn, (left, top), (right, bottom), _colour(key), max(1, size // 9))
     taken = np.zeros(np.floor_divide(image.shape[:2], _CELL_PX) + 1, bool)

@@ -6,17 +6,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
-from detectron2.structures import Instances
+import numpy as np
+import supervision as sv
 
 from vantage.files import open_text, write_text
 from vantage.footage.frames import Frame
-from vantage.scoring.results import instance_rows
+from vantage.scoring.results import detection_rows
 from vantage.tables import write_rows
-
-if TYPE_CHECKING:
-    from ndft.tracking import Tracker
 
 TRACKS, COUNTS = "tracks.csv", "counts.json"
 _HEADER = ("clip", "frame", "time_s", "id", "class", "left", "top", "width", "height", "score")
@@ -29,30 +27,30 @@ def mot_name(clip: str) -> str:
 class TrackFiles:
     """`counts` holds each clip's distinct objects by class."""
 
-    def __init__(self, folder: Path, table: IO[str], classes: Sequence[str], conditions: Sequence[str]) -> None:
-        self._folder, self._table, self._classes, self._conditions = folder, table, classes, conditions
+    def __init__(self, folder: Path, table: IO[str], conditions: Sequence[str]) -> None:
+        self._folder, self._table, self._conditions = folder, table, conditions
         self.counts: dict[str, Counter[str]] = {}
         write_rows(table, [[*_HEADER, *conditions]])
 
     @contextmanager
-    def clip(self, name: str, tracker: "Tracker") -> Iterator[Callable[[Frame, Instances], None]]:
+    def clip(self, name: str, classes: Sequence[str]) -> Iterator[Callable[[Frame, sv.Detections], None]]:
         """A track's class is known only at its end, so the rows wait on disk until the clip's."""
 
-        def add(frame: Frame, tracked: Instances) -> None:
-            values = list(map(frame.conditions.get, self._conditions))
-            for id_, row in zip(tracked.track_ids.tolist(), instance_rows(0, tracked)[:, 2:].tolist(), strict=True):
+        def add(frame: Frame, tracked: sv.Detections) -> None:
+            values, ids = list(map(frame.conditions.get, self._conditions)), np.asarray(tracked.tracker_id).tolist()
+            for id_, (_, label, *row) in zip(ids, detection_rows(0, tracked).tolist(), strict=True):
+                labels[id_] = int(label)
                 print(frame.number, id_, *row, -1, -1, -1, sep=",", file=mot)
                 print(json.dumps([frame.number, frame.time_s, id_, *row, *values]), file=waiting)
 
+        labels: dict[int, int] = {}
         with open_text(self._folder / mot_name(name)) as mot, tempfile.TemporaryFile("w+", dir=self._folder) as waiting:
             try:
                 yield add
             finally:
                 waiting.seek(0)
                 rows = map(json.loads, waiting)
-                write_rows(
-                    self._table, ([name, *row[:3], self._classes[tracker.label(row[2])], *row[3:]] for row in rows)
-                )
-                self.counts[name] = Counter({self._classes[label]: n for label, n in sorted(tracker.counts().items())})
+                write_rows(self._table, ([name, *row[:3], classes[labels[row[2]]], *row[3:]] for row in rows))
+                self.counts[name] = Counter(classes[label] for label in sorted(labels.values()))
                 whole = {"total": sum(self.counts.values(), Counter()), "clips": self.counts}
                 write_text(self._folder / COUNTS, json.dumps(whole, indent=2))

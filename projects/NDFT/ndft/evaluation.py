@@ -1,0 +1,67 @@
+"""Run a pipeline over a registered dataset, as `predict` would run its folders."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+from detectron2.utils import comm
+
+from ndft.evaluator import ConditionEvaluator
+from vantage.data.catalog import class_names
+from vantage.data.classes import match_classes
+from vantage.data.dataset import Record, labelled_size
+from vantage.detect.pipeline import ClipPipeline, Pipeline
+from vantage.engine.batches import prefetch
+from vantage.errors import InputError
+from vantage.geometry.samples import Sample
+from vantage.media.images import Pixels, natural, read_image
+from vantage.terminal import name_fault, track
+
+_MOST_NOTES = 3
+
+
+def run_dataset(pipeline: Pipeline, dataset: str, evaluator: ConditionEvaluator, workers: int = 0) -> list[str]:
+    """Each rank gives the evaluator its share of the frames. Returns what is to be said of the scales chosen."""
+    labels = np.array(match_classes(pipeline.classes, class_names(dataset)))
+    if (labels < 0).any():  # or objects that the dataset does not label would decide the scale
+        pipeline = pipeline.keeping([name for name, label in zip(pipeline.classes, labels, strict=True) if label >= 0])
+    folders: dict[str, list[Record]] = defaultdict(list)
+    for record in sorted(evaluator.records, key=lambda record: natural(record["file_name"])):
+        folders[os.path.dirname(record["file_name"])].append(record)
+    clips = {
+        folder: ClipPipeline(pipeline, os.path.basename(folder), _samples(own), is_quiet=True)
+        for folder, own in folders.items()
+    }
+    records = evaluator.records[comm.get_rank() :: comm.get_world_size()]
+    images = prefetch(partial(_read_frame, records), range(len(records)), workers)
+    for record, image in track(zip(records, images, strict=True), "scoring", len(records)):
+        try:
+            if isinstance(image, str):
+                raise InputError(image)
+            found = clips[os.path.dirname(record["file_name"])](image, record["conditions"])
+        except InputError as error:
+            evaluator.faults.append(name_fault(record["file_name"], error))
+            continue
+        found.class_id = labels[found.class_id]
+        evaluator.add(record, found)
+    own_notes = [note for clip in clips.values() for note in clip.notes]
+    notes = sorted({note for theirs in comm.all_gather(own_notes) for note in theirs})
+    rest = [f"The scale was also taken from the pictures in {len(notes) - _MOST_NOTES} more folders."]
+    return notes[:_MOST_NOTES] + rest * (len(notes) > _MOST_NOTES)
+
+
+def _samples(records: Sequence[Record]) -> Iterator[Sample]:
+    for record in records:
+        with suppress(InputError):  # it is named when its turn comes
+            yield Sample.of_file(record["file_name"], record["conditions"], labelled_size(record))
+
+
+def _read_frame(records: Sequence[Record], index: int) -> Pixels | str:
+    """Or why it cannot be read."""
+    try:
+        return read_image(records[index]["file_name"], labelled_size(records[index]))
+    except InputError as error:
+        return str(error)

@@ -1,0 +1,1 @@
+"""One `Detector` for each kind of model."""

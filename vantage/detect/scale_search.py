@@ -1,0 +1,197 @@
+"""Find from a few frames how a clip must be resized: at the right scale, a detector is sure of the most objects."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from vantage.detect.merging import SCORE, Rows, are_same
+from vantage.detect.planning import Plan, Scaling, ground_rows, plan_views
+from vantage.detect.spec import ModelSpec
+from vantage.errors import InputError
+from vantage.geometry.ranging import LEAST_HEIGHT_M, LEAST_PITCH_DEG, Ranging, log_terms
+from vantage.geometry.samples import Sample, spread
+from vantage.media.images import Pixels
+
+type Curve = dict[float, float]  # the evidence at each factor
+
+GROSS = 2.0  # a model that was not trained with ranging is left alone within this factor of the usual distance
+_SURE = 0.6
+_FEW = 3.0  # less evidence than this decides nothing
+_OWN_MARGIN, _FOREIGN_MARGIN = 1.2, 1.5  # how much more must be found than at a natural scale, to leave it
+_STEP = math.sqrt(2)
+_LEAST_PX, _LEAST_FACTOR = 96, 1 / 12
+_MOST_PX, _MOST_BLIND_PX, _MOST_SCALE = 4096, 1300, 4.0  # blind: while nothing has been found
+_HELD_PX = 10**8
+
+
+class ScaleSearch:
+    """For frames of one size, whose cameras know the same things.
+
+    A natural scale is one that the model or the camera implies. It stands unless the pictures clearly contradict it.
+
+    Args:
+        run: gives a frame's detections under a plan.
+        ranging: whether the cameras count.
+    """
+
+    def __init__(
+        self, spec: ModelSpec, run: Callable[[Pixels, Plan], Rows], samples: Sequence[Sample], ranging: bool = True
+    ) -> None:
+        self._spec, self._run, self._size = spec, run, samples[0].camera.size
+        self._cameras = [sample.camera for sample in samples]
+        self._waiting = spread(sorted(samples, key=lambda sample: np.nansum(log_terms(sample.camera))))
+        self._frames: list[tuple[Sample, Pixels]] = []
+        self._found: dict[tuple[int, Plan], Rows] = {}
+        self._ranging = self._usual_camera() if ranging else None
+        self._margin = _OWN_MARGIN if spec.frame_size else _FOREIGN_MARGIN
+
+    def stated(self, factor: float) -> Scaling:
+        return Scaling(factor, self._ranging if self._spec.frame_size or factor != 1 else None)
+
+    @property
+    def naturals(self) -> list[Scaling]:
+        """The frames may show the ground in pixels like the training frames', or show as much ground as they did."""
+        spec, size = self._spec, self._size
+        if not spec.frame_size:
+            return [Scaling(is_plain=True)]
+        same_view = spec.own_scale(spec.frame_size) * max(spec.frame_size) / max(size) / spec.usual_scale(size)
+        has_lenses = (
+            self._ranging and spec.ranging and not math.isnan(spec.ranging.focal_px / self._cameras[0].focal_px)
+        )
+        return [self.stated(1), *([] if has_lenses or 0.9 < same_view < 1.1 else [self.stated(same_view)])]
+
+    def choose(self) -> Scaling:
+        """A glance at a few frames settles the ordinary case. Any other answer rests on more."""
+        total, chosen = len(self._cameras), self.naturals[0]
+        for count in (min(max(total // 8, 1), 4), min(max(total // 12, 4), 16)):
+            self._read(min(count, max(1, _HELD_PX // math.prod(self._size))))
+            if not self._frames:
+                break
+            chosen = self._best(self.naturals)
+            if chosen in self.naturals and self._evidence(chosen) >= _FEW:
+                break
+        return chosen
+
+    def found(self, frame: int, scaling: Scaling) -> Rows:
+        """On one of the frames that were read."""
+        sample, image = self._frames[frame]
+        if (key := (frame, plan_views(self._spec, scaling, sample.camera))) not in self._found:
+            self._found[key] = self._run(image, key[1])
+        return self._found[key]
+
+    def _usual_camera(self) -> Ranging | None:
+        """What the model does not know of its own is taken from the clip, so that changes within it still count."""
+        own, usual = self._spec.ranging, Ranging.usual_of(self._cameras)
+        if own:
+            return replace(own, focal_px=usual.focal_px) if math.isnan(own.focal_px) else own
+        return None if self._spec.frame_size else replace(usual, tolerance=GROSS)
+
+    def _read(self, count: int) -> None:
+        while len(self._frames) < count and (sample := next(self._waiting, None)):
+            try:
+                if (image := sample.read()).shape[1::-1] == self._size:
+                    self._frames.append((sample, image))
+            except InputError:  # it is named when its turn comes
+                continue
+
+    def _best(self, naturals: Sequence[Scaling]) -> Scaling:
+        coarsest = min(naturals, key=lambda natural: natural.factor)
+        if self._doubts_pitch(coarsest):
+            return self._best([replace(natural, trusts_pitch=False) for natural in naturals])
+        base = replace(coarsest, ranging=self._ranging, is_plain=False)
+        curve = self._climb(base, [natural.factor for natural in naturals])
+        tried = [natural for natural in naturals if natural.factor in curve or natural.is_plain]
+        natural = tried[-1] if self._evidence(tried[-1]) > 1.1 * self._evidence(tried[0]) else tried[0]
+        peak = max(curve, key=curve.__getitem__)
+        if not (self._beats(curve[peak], natural) and self._is_real(base, curve, peak)):
+            return natural
+        weights = (np.array(list(curve.values())) - 0.8 * curve[peak]).clip(0)
+        factor = math.exp(np.average(np.log(list(curve)), weights=weights))
+        return self._or_offset(replace(base, factor=float(f"{factor:.2g}")), naturals)
+
+    def _beats(self, evidence: float, natural: Scaling) -> bool:
+        return evidence > self._margin * self._evidence(natural) + _FEW
+
+    def _climb(self, base: Scaling, naturals: Sequence[float]) -> Curve:
+        """Half an octave at a time, outwards from the cheapest natural scale, for as long as that may pay."""
+        curve: Curve = {}
+
+        def measure(factor: float) -> None:
+            curve[factor] = self._evidence(replace(base, factor=factor))
+
+        if self._spec.frame_size:
+            measure(base.factor)
+        else:  # its own scale is the coarsest worth trying
+            plain = min(self._spec.own_scale(self._size), *np.divide(self._spec.view_size, self._size) * _STEP**2)
+            measure(float(plain / self._spec.own_scale(self._size)))
+        while self._spec.frame_size and (max(curve.values()) < _FEW or curve[min(curve)] >= max(curve.values())):
+            lower = min(curve) / _STEP
+            if lower < _LEAST_FACTOR * base.factor or self._longer_side(base, lower) < _LEAST_PX:
+                break
+            measure(lower)
+        while True:
+            top, best = max(curve), max(curve.values())
+            ahead = [factor for factor in naturals if factor > top]
+            higher = next((factor for factor in ahead if factor < 1.2 * _STEP * top), top * _STEP)
+            rises = curve[top] >= 1.08 * max((value for key, value in curve.items() if key < top), default=0)
+            is_first = top == base.factor and curve[top] >= 0.9 * best
+            if (ahead and (best < _FEW or curve[top] >= 0.6 * best)) or (
+                (best < _FEW or rises or is_first) and self._may_enlarge(base, higher, best < _FEW)
+            ):
+                measure(higher)
+            else:
+                return dict(sorted(curve.items()))
+
+    def _longer_side(self, base: Scaling, factor: float) -> float:
+        camera = self._frames[0][0].camera
+        zoom = replace(base, factor=factor).zoom(self._spec, camera, camera.centre)
+        return max(self._size) * self._spec.usual_scale(self._size) * float(zoom)
+
+    def _may_enlarge(self, base: Scaling, factor: float, is_blind: bool) -> bool:
+        own = max(self._size) * max(1, self._spec.usual_scale(self._size))
+        most = max(1.2 * own, _MOST_BLIND_PX if is_blind else _MOST_PX)
+        largest = max(own, *(self._spec.frame_size or (0, 0)))
+        return factor < 64 and self._longer_side(base, factor) <= min(most, _MOST_SCALE * largest)
+
+    def _is_real(self, base: Scaling, curve: Curve, peak: float) -> bool:
+        """A real object is found again at the next scale. Noise, which only grows with the pixels, is not."""
+        again = 0.0
+        for frame in range(len(self._frames)):
+            sure = self._sure(frame, replace(base, factor=peak))
+            near = (factor for factor in curve if factor != peak and abs(math.log(factor / peak)) < math.log(2))
+            others = np.vstack([sure[:0], *(self._sure(frame, replace(base, factor=one), 0.3) for one in near)])
+            again += sure[are_same(sure, others, 0.6).any(axis=1), SCORE].sum()
+        return again >= 0.2 * curve[peak]
+
+    def _or_offset(self, chosen: Scaling, naturals: Sequence[Scaling]) -> Scaling:
+        """Heights above the sea need a subtraction, not a factor. The two differ where the heights do."""
+        heights = np.array([camera.height_m for camera in self._cameras])
+        if not (self._spec.ranging and self._ranging and np.ptp(heights) * 10 > chosen.factor * heights.mean() > 0):
+            return chosen
+        probed = np.mean([sample.camera.height_m for sample, _ in self._frames])
+        options = [
+            replace(natural, height_offset_m=offset)
+            for natural in naturals
+            for change in (1, 0.84, 1.19)
+            if heights.min() - (offset := round(probed * (1 - change * chosen.factor / natural.factor)))
+            > LEAST_HEIGHT_M
+        ]
+        best = max(options, key=self._evidence, default=chosen)
+        return best if self._evidence(best) >= self._evidence(chosen) else chosen
+
+    def _doubts_pitch(self, natural: Scaling) -> bool:
+        """Some aircraft log a level gimbal whatever it does, and we would skip half of the ground."""
+        cameras = [natural.corrected(sample.camera) for sample, _ in self._frames]
+        is_level = (one.pitch_deg > -LEAST_PITCH_DEG or ground_rows(one) != (0, one.size[1]) for one in cameras)
+        if not (natural.ranging and any(is_level)):
+            return False
+        return self._beats(self._evidence(replace(natural, trusts_pitch=False)), natural)
+
+    def _sure(self, frame: int, scaling: Scaling, least: float = _SURE) -> Rows:
+        rows = self.found(frame, scaling)
+        return rows[rows[:, SCORE] >= least]
+
+    def _evidence(self, scaling: Scaling) -> float:
+        return sum(float(self._sure(frame, scaling)[:, SCORE].sum()) for frame in range(len(self._frames)))
