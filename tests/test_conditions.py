@@ -1,3 +1,4 @@
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from toys import make_coco, make_photo, make_video, scene, write
 
 from ndft.cli import main as ndft
+from ndft.predictor import Predictor
 from ndft.project import load_predictor
 from vantage.cli import main as vantage
 from vantage.data.condition_table import Row, apply_conditions, read_conditions, with_rows
@@ -16,7 +18,10 @@ from vantage.data.dataset import new_record
 from vantage.data.folder import open_dataset
 from vantage.data.names import FrameIndex
 from vantage.data.nuisances import DEFAULT_NUISANCES, UNKNOWN, Nuisance
+from vantage.detect import Pipeline
+from vantage.detect.loading import open_detector
 from vantage.errors import InputError
+from vantage.geometry.ranging import Ranging
 from viewseg.project import load_segmenter
 
 FILES = ["train/north/a.jpg", "train/north/b.jpg", "train/south/a.jpg"]
@@ -232,9 +237,9 @@ def test_a_camera_that_does_look_up_keeps_its_pitch(tmp_path):
 )
 def test_python_callers_may_give_any_kind_of_number(trained, segmenter_run, given):
     image, plain = scene(np.random.default_rng(0))[0], {"altitude_m": 110, "pitch_deg": -45}
-    predictor, segmenter = load_predictor(trained[1]), load_segmenter(segmenter_run[1])
-    predictor.cfg.INPUT.RANGING.update(ENABLED=True, ALTITUDE_M=100, PITCH_DEG=-90)
-    scores = [predictor(image, one).scores.tolist() for one in (given, plain, None)]
+    detector, segmenter = open_detector(trained[1]), load_segmenter(segmenter_run[1])
+    detector.spec = replace(detector.spec, ranging=Ranging(100, -90))
+    scores = [Predictor(Pipeline(detector))(image, one).scores.tolist() for one in (given, plain, None)]
     assert scores[0] == scores[1] != scores[2]
     assert np.array_equal(segmenter(image, given), segmenter(image, plain))
 

@@ -14,38 +14,23 @@ import numpy as np
 import pytest
 import torch
 from detectron2.structures import Boxes, Instances
-from toys import make_video, save, scene, terrain, write
+from toys import Blobs, make_video, save, scene, terrain, write
 
 from ndft.cli import main
-from ndft.config import default_config
-from ndft.drawing import draw_quickly
-from ndft.predict import predict
-from ndft.predictor import Predictor
-from ndft.tracking import Tracker
+from ndft.tracking import Tracker, to_supervision
+from vantage.detect import Pipeline
+from vantage.detect.drawing import draw
+from vantage.detect.predict import predict
 from vantage.errors import InputError
 from vantage.footage.arguments import Footage
 from vantage.footage.clips import find_clips
-from vantage.media.tiles import tiles
 from vantage.media.video import describe, read_frames, writing_video
 
 ROOT = Path(__file__).resolve().parents[1]
 
 
-class Blobs(Predictor):
-    """Finds pure white shapes of 6 to 90 pixels, and takes a shape that an edge cuts for a whole one."""
-
-    def __init__(self, tiling=True):
-        cfg = default_config()
-        cfg.INPUT.SCALE, cfg.INPUT.FRAME_SIZE, cfg.TEST.TILING = 1.0, [320, 240], tiling
-        cfg.MODEL.ANCHOR_GENERATOR.SIZES, cfg.MODEL.CLASS_NAMES, cfg.MODEL.CATEGORY_IDS = [[45]], ["=blob", "b"], [1, 2]
-        super().__init__(cfg)
-        self.largest_input = 0
-
-    def detect(self, image):
-        self.largest_input = max(self.largest_input, *image.shape)
-        stats = cv2.connectedComponentsWithStats((image.min(axis=2) > 225).astype(np.uint8))[2][1:, :4]
-        boxes = [[x, y, x + w, y + h] for x, y, w, h in stats.tolist() if 6 <= max(w, h) <= 90]
-        return found(boxes, size=image.shape[:2])
+def blobs(**options):
+    return Pipeline(Blobs(), **options)
 
 
 def found(boxes, labels=None, size=(400, 400)):
@@ -68,32 +53,6 @@ def shaky_flight(frames=24, shake=16):
         image, jump = ground.copy(), shake * (index % 3)
         image[60:72, 100:112] = image[150:162, 130 + 3 * index : 142 + 3 * index] = 255
         yield image[10:250, jump : jump + 320]
-
-
-@pytest.mark.parametrize("size", [(100, 50), (3840, 2160), (1001, 513)])
-def test_the_tiles_cores_hold_each_pixel_once(size):
-    cover = np.zeros(size[::-1], int)
-    for tile in tiles(size, 512, 90):
-        cover[tile.core[1] : tile.core[3], tile.core[0] : tile.core[2]] += 1
-        assert max(tile.cut(cover).shape) <= 512 + 2 * 32
-    assert (cover == 1).all()
-
-
-def test_a_large_frame_gives_each_object_once_and_whole_wherever_the_seams_fall():
-    image, expected = np.zeros((1400, 2400, 3), np.uint8), []
-    for index, left in enumerate(range(10, 2300, 97)):
-        expected += [[left, top, left + side, top + side] for top, side in ((300 + 7 * index, 8), (640 + index, 80))]
-    expected += [[300, 850, 700, 1250], [1120, 900, 1320, 1100]]  # larger than any tile's margin
-    for left, top, right, bottom in expected:
-        image[top:bottom, left:right] = 255
-    predictor = Blobs()
-    boxes = np.array(
-        sorted(predictor(image).pred_boxes.tensor.tolist(), key=lambda box: (box[2] - box[0] > 99, box[1]))
-    )
-    expected.sort(key=lambda box: (box[2] - box[0] > 99, box[1]))
-    assert len(boxes) == len(expected) and predictor.largest_input < 600
-    assert np.array_equal(boxes[:-2], expected[:-2]) and np.allclose(boxes[-2:], expected[-2:], atol=8)
-    assert len(Blobs(tiling=False)(image)) == len(expected) - 2
 
 
 def test_a_video_keeps_its_rate_and_its_log_joins_the_results(trained):
@@ -124,7 +83,7 @@ def test_a_damaged_video_is_named_its_start_and_the_other_files_are_kept(caplog)
     Path("in/cut.mp4").write_bytes(whole[: len(whole) // 2])
     Path("in/junk.mov").write_bytes(b"junk")
     make_video("in/sound.mp4", shaky_flight(3))
-    run = predict(Blobs(), Footage(["in"], Path("out"))).run
+    run = predict(blobs(), Footage(["in"], Path("out"))).run
     assert [path.name for path in run.skipped] == ["cut.mp4", "junk.mov"]
     assert 5 < len(list(read_frames(Path("out/cut.mp4")))) < 60 and Path("out/sound.mp4").exists()
 
@@ -148,35 +107,36 @@ def test_a_video_or_a_log_is_never_overwritten(trained):
 
 def test_an_interrupted_job_leaves_files_that_open():
     class Impatient(Blobs):
-        calls = 0
-
         def detect(self, image):
-            self.calls += 1
-            if self.calls == 6:
+            if len(self.batches) == 6:
                 raise KeyboardInterrupt
             return super().detect(image)
 
     with pytest.raises(KeyboardInterrupt):
-        predict(Impatient(), Footage([make_video("a.mp4", shaky_flight())], Path("out")), tracker="botsort")
+        predict(
+            Pipeline(Impatient(), scale=1),
+            Footage([make_video("a.mp4", shaky_flight())], Path("out")),
+            tracker="botsort",
+        )
     assert len(list(read_frames(Path("out/a.mp4")))) == len(rows("out/frames.csv")) == 5
     assert len(json.loads(Path("out/detections.json").read_text())) == len(rows("out/tracks.csv")) == 10
 
 
 def test_the_default_tracker_holds_ids_under_a_shaking_camera_where_sort_loses_them():
     video = make_video("flight.mp4", shaky_flight())
-    assert predict(Blobs(), Footage([video], Path("out")), tracker="botsort").objects == {"=blob": 2}
+    assert predict(blobs(), Footage([video], Path("out")), tracker="botsort").objects == {"=blob": 2}
     table = rows("out/tracks.csv")
     assert len(table) == 48 and {(row["id"], row["top"]) for row in table} == {("1", "50"), ("2", "140")}
     assert table[2] | {"class": "'=blob", "frame": "2", "time_s": "0.1", "clip": "flight"} == table[2]
     assert Path("out/mot/flight.txt").read_text().startswith("1,1,100.0,50.0,12.0,12.0,0.9,-1,-1,-1\n")
     assert json.loads(Path("out/counts.json").read_text())["total"] == {"=blob": 2}
-    assert predict(Blobs(), Footage([video], Path("sort"), drawn=False), tracker="sort").objects != {"=blob": 2}
+    assert predict(blobs(), Footage([video], Path("sort"), drawn=False), tracker="sort").objects != {"=blob": 2}
 
 
 def test_a_folder_is_tracked_in_the_order_of_its_numbers():
     for index, image in enumerate(shaky_flight(12), 1):
         save(Path(f"M1/{index}.png"), image)
-    assert predict(Blobs(), Footage(["M1"], Path("out"), drawn=False), tracker="botsort").objects.total() == 2
+    assert predict(blobs(), Footage(["M1"], Path("out"), drawn=False), tracker="botsort").objects.total() == 2
     assert np.loadtxt("out/mot/M1.txt", delimiter=",")[-1, :3].tolist() == [12, 2, 130 + 33 - 32]
 
 
@@ -190,7 +150,7 @@ def test_a_track_has_one_class_however_the_detections_flicker():
 
 def test_the_example_counts_line_crossings_with_supervision():
     video = make_video("hover.mp4", shaky_flight(36, shake=0))
-    predict(Blobs(), Footage([video], Path("out"), drawn=False), tracker="botsort")
+    predict(blobs(), Footage([video], Path("out"), drawn=False), tracker="botsort")
     count = runpy.run_path(ROOT / "examples/count_crossings.py")["count_crossings"]
     assert count(Path("out/tracks.csv"), (200, 240), (200, 0)) == {"hover": {"'=blob": (0, 1)}}
 
@@ -198,7 +158,7 @@ def test_the_example_counts_line_crossings_with_supervision():
 def test_hundreds_of_labels_never_cover_each_other():
     boxes = found([[x, y, x + 6, y + 6] for x in range(0, 390, 13) for y in range(40, 390, 30)])
     boxes.track_ids = torch.arange(1, len(boxes) + 1) * 12  # all of one colour
-    drawn = draw_quickly(np.zeros((400, 400, 3), np.uint8), boxes, ["a"])
+    drawn = draw(np.zeros((400, 400, 3), np.uint8), to_supervision(boxes), ["a"])
     widths = cv2.connectedComponentsWithStats((drawn[25:, :, 0] > 250).astype(np.uint8))[2][1:, 2]
     assert (widths > 15).sum() > 60 and widths.max() < 40
 
@@ -206,22 +166,22 @@ def test_hundreds_of_labels_never_cover_each_other():
 def test_only_unchanged_outputs_of_an_earlier_job_are_replaced():
     for name in ("day1/a.png", "day2/a.png"):
         save(Path(name), next(shaky_flight()))
-    predict(Blobs(), Footage(["day1"], Path("day1"), drawn=False))
+    predict(blobs(), Footage(["day1"], Path("day1"), drawn=False))
     write(Path("run/detections.json"), "[1]")
     for _ in range(2):
-        predict(Blobs(), Footage(["day2"], Path("out")))
+        predict(blobs(), Footage(["day2"], Path("out")))
     save(Path("out/a.png"), next(shaky_flight()))  # someone has drawn on it
     for output, victim in (("day1", "day1/a.png"), ("run", "run/detections.json"), ("out", "out/a.png")):
         before = Path(victim).read_bytes()
         with pytest.raises(InputError, match="not an earlier job's output"):
-            predict(Blobs(), Footage(["day2"], Path(output)))
+            predict(blobs(), Footage(["day2"], Path(output)))
         assert Path(victim).read_bytes() == before
 
 
 def test_a_rerun_leaves_no_tracks_of_the_one_before():
     footage = Footage([make_video("a.mp4", shaky_flight(3)), write(Path("a.SRT"), "")], Path("out"))
-    predict(Blobs(), footage, tracker="sort")
-    predict(Blobs(), footage)
+    predict(blobs(), footage, tracker="sort")
+    predict(blobs(), footage)
     assert {path.name for path in Path("out").rglob("[!.]*.*")} == {"a.mp4", "detections.json", "frames.csv"}
 
 
@@ -229,5 +189,5 @@ def test_a_name_that_is_not_utf8_and_pixels_that_are_not_square_survive():
     save(Path(os.fsdecode(b"in/caf\xe9.png")), next(shaky_flight()))
     with writing_video(Path("in/wide.mp4"), 10, Fraction(4, 3)) as add:
         add(next(shaky_flight()).copy())
-    assert predict(Blobs(), Footage(["in"], Path("out"))).run.frames == 2
+    assert predict(blobs(), Footage(["in"], Path("out"))).run.frames == 2
     assert describe(Path("out/wide.mp4")).pixel_aspect == Fraction(4, 3)

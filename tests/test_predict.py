@@ -4,12 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
-from detectron2.structures import Boxes, Instances
+import supervision as sv
 from PIL import Image
 
 from ndft.cli import main
-from ndft.drawing import draw
+from vantage.detect.drawing import draw
 
 
 def predict(model, *arguments):
@@ -66,11 +65,6 @@ def test_a_second_job_does_not_take_the_firsts_drawings_as_input(trained):
 
 
 def test_boxes_are_drawn_where_they_are_and_class_names_stay_text():
-    found = Instances(
-        (200, 300),
-        pred_boxes=Boxes(torch.tensor([[150, 100, 250, 180]])),
-        scores=torch.ones(1),
-        pred_classes=torch.tensor([0]),
-    )
+    found = sv.Detections(np.array([[150.0, 100, 250, 180]]), confidence=np.ones(1), class_id=np.zeros(1, int))
     drawn = draw(np.zeros((200, 300, 3), np.uint8), found, [r"$\notacommand$"])
     assert drawn[150, 249:251].max() > 60 and drawn[150, 200].max() == 0

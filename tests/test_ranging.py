@@ -2,20 +2,20 @@ import math
 
 import numpy as np
 import pytest
-import torch
-from detectron2.structures import Boxes, Instances
-from toys import add_box, make_photo, options, save
+from toys import Blobs, add_box, make_photo, options, save
 
 from ndft.examples import ObjectCrops, WholeFrames
-from ndft.predict import predict
-from ndft.predictor import Predictor
 from ndft.project import NDFT
-from ndft.ranging import fit_ranging, zoom_for
+from ndft.ranging import check_ranging, fit_ranging
 from vantage.data.dataset import new_record
+from vantage.detect import ModelSpec, Pipeline
+from vantage.detect.predict import predict
 from vantage.engine.batches import Batches
 from vantage.engine.phases import Phase
 from vantage.errors import InputError
 from vantage.footage.arguments import Footage
+from vantage.geometry import Camera
+from vantage.geometry.ranging import Ranging
 from vantage.models.jobs import Job
 
 USUAL = "INPUT.RANGING.ALTITUDE_M 50 INPUT.RANGING.PITCH_DEG -90 INPUT.SCALE 1 INPUT.FRAME_SIZE [96,64]"
@@ -23,6 +23,11 @@ USUAL = "INPUT.RANGING.ALTITUDE_M 50 INPUT.RANGING.PITCH_DEG -90 INPUT.SCALE 1 I
 
 def config(text=""):
     return NDFT().load_config(Job("fast", opts=options(text)))
+
+
+def zoom_for(cfg, conditions):
+    ranging, camera = Ranging.from_config(cfg.INPUT.RANGING), Camera.of(conditions, (96, 64))
+    return float(ranging.zoom(camera, camera.centre)) if ranging and ranging.knows(camera) else None
 
 
 @pytest.mark.parametrize(
@@ -35,10 +40,9 @@ def config(text=""):
         ({"pitch_deg": -30}, 2),
         ({"altitude_m": 5000}, 2.5),
         ({"altitude_m": 3}, 0.4),
-        ({"altitude_m": 100, "pitch_deg": 0}, 2),
-        ({"altitude_m": 100, "pitch_deg": -0.1}, 2),
+        ({"altitude_m": 100, "pitch_deg": 0}, 2.5),
         ({"altitude_m": np.float32(50), "pitch_deg": np.int64(-150)}, 2),
-        ({"altitude_m": -4, "pitch_deg": 20}, None),
+        ({"altitude_m": -4}, None),
         ({"altitude_m": math.nan, "pitch_deg": "side"}, None),
         ({"altitude": "high"}, None),
     ],
@@ -83,52 +87,32 @@ def test_training_sees_far_objects_at_the_usual_size_and_some_as_they_are(tmp_pa
     assert 5 < sides.count(10) < 30
 
 
-class Bright(Predictor):
-    """Boxes the bright pixels, and notes the sizes that it is shown."""
-
-    def __init__(self, text=""):
-        super().__init__(
-            config(f"{USUAL} MODEL.ANCHOR_GENERATOR.SIZES [[32]] MODEL.CLASS_NAMES [a] MODEL.CATEGORY_IDS [1] {text}")
-        )
-        self.sizes = []
-
-    def detect(self, image):
-        self.sizes.append(image.shape[:2])
-        rows, columns = np.nonzero(image[..., 0] > 127)
-        boxes = [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]] if len(rows) else []
-        fields = {"scores": torch.ones(len(boxes)), "pred_classes": torch.zeros(len(boxes), dtype=torch.long)}
-        return Instances(image.shape[:2], pred_boxes=Boxes(torch.tensor(boxes).float().view(-1, 4)), **fields)
+def test_a_lens_explains_boxes_that_the_heights_do_not():
+    records = flight((20, 20), (80, 20))
+    for record, hfov in zip(records, (90, 28.07), strict=True):  # focal lengths of 50 and 200
+        record.update(width=100, height=100, conditions=record["conditions"] | {"hfov_deg": hfov})
+    fit_ranging(cfg := config(), records)
+    assert cfg.INPUT.RANGING.ENABLED and pytest.approx(100, abs=0.1) == cfg.INPUT.RANGING.FOCAL_PX
 
 
-@pytest.mark.parametrize(
-    ("frame", "size", "largest"),
-    [("[96,64]", (64, 96), 192), ("[96,64]", (640, 960), 512), ("[1600,900]", (900, 1600), 2400)],
-    ids=["whole", "a large frame, tiled", "a usual frame that would be too large"],
-)
-def test_boxes_come_back_in_the_frames_own_pixels(frame, size, largest):
-    image, predictor = np.zeros((*size, 3), np.uint8), Bright(f"INPUT.FRAME_SIZE {frame}")
-    image[20:30, 40:60] = 255
-    found = predictor(image, {"altitude_m": 100})
-    assert found.pred_boxes.tensor.tolist() == [pytest.approx([40, 20, 60, 30], abs=1)]
-    assert max(map(max, predictor.sizes)) <= largest < 1.5 * max(map(max, predictor.sizes))
+def test_the_zoom_has_no_jump_on_the_way_to_the_horizon():
+    zooms = [zoom_for(config(USUAL), {"altitude_m": 20, "pitch_deg": pitch / 4}) for pitch in range(-360, 40)]
+    assert np.diff(np.log2(zooms)).min() >= 0 and np.diff(np.log2(zooms)).max() < 0.13
+    assert zooms[-1] == pytest.approx(0.4 / math.sin(math.radians(12)), rel=0.05)
 
 
 def test_predict_takes_the_distance_from_tags_and_names_and_says_where_there_is_none(tmp_path, caplog):
     make_photo(tmp_path / "in" / "a.jpg", height="+25.00", pitch="-90.00")
     for name in ("0_100_90_0_00001.jpg", "0_100_90_0_1.jpg"):
         save(tmp_path / "in" / name, np.zeros((64, 96, 3), np.uint8))
-    predict(predictor := Bright(), Footage([tmp_path / "in"], tmp_path / "out", drawn=False))
-    assert sorted(predictor.sizes) == [(32, 48), (64, 96), (128, 192)]
+    detector = Blobs(ranging=Ranging(50, -90), frame_size=(96, 64))
+    predict(Pipeline(detector, scale=1), Footage([tmp_path / "in"], tmp_path / "out", drawn=False))
+    assert sorted(detector.batches) == [(1, 32, 48), (1, 64, 96), (1, 128, 192)]
     assert "1 of the 3 frames have no altitude" in caplog.text
-
-
-def test_predict_doubts_altitudes_that_are_far_from_the_training_ones(tmp_path, caplog):
-    make_photo(tmp_path / "a.jpg", height="+520.00")
-    predict(Bright(), Footage([tmp_path / "a.jpg"], tmp_path / "out", drawn=False))
-    assert "1 of the 1 frames are over 2.5 times" in caplog.text
 
 
 @pytest.mark.parametrize("text", ["MAX_ZOOM 0", "PITCH_DEG 60", "DROPOUT 15", "ALTITUDE_M 0 INPUT.RANGING.PITCH_DEG 0"])
 def test_impossible_settings_are_named(text):
     with pytest.raises(InputError, match=text.split()[0]):
-        Bright(f"INPUT.RANGING.{text}")
+        check_ranging(cfg := config(f"{USUAL} MODEL.ANCHOR_GENERATOR.SIZES [[32]] INPUT.RANGING.{text}"))
+        ModelSpec.from_config(cfg)

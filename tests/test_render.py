@@ -1,7 +1,6 @@
 """The rendered town, and the datasets that `vantage render` writes."""
 
 import itertools
-import math
 
 import cv2
 import numpy as np
@@ -11,11 +10,11 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from vantage.cli import main
 from vantage.data.folder import open_dataset
+from vantage.geometry import Camera
 from vantage.media.images import read_image
 from vantage.media.video import sample_frames
 from vantage.synthetic import datasets
 from vantage.synthetic.actors import MODELS_PER_CLASS
-from vantage.synthetic.camera import Camera
 from vantage.synthetic.labels import OBJECT_CLASSES, Label
 from vantage.synthetic.lighting import Light
 from vantage.synthetic.plan import Plan
@@ -47,15 +46,20 @@ def lone(kind, *places):
 
 
 def above_a_crossing(town, height=20):
-    return Camera((town.roads[0, 2], town.roads[1, 2], height), math.pi / 2, -90, 53.13, (200, 120))  # focal 200
+    return Camera((200, 120), 53.13, height, -90, 0, 0, *town.roads[:, 2])  # focal 200
 
 
-def test_the_camera_is_a_pinhole():
-    camera = Camera((0, 0, 10), 0, -45, 90, (200, 100))
-    places, depths = camera.project(np.array([[10, 0, 0], [10, -math.sqrt(50), 0], [30, 0, 0]]))
-    assert places == pytest.approx(np.array([[100, 50], [150, 50], [100, 0]]))
-    assert depths[0] == pytest.approx(math.sqrt(200))
-    assert camera.project(camera.rays()[:, 7, 30] * 3 + camera.position)[0] == pytest.approx([30.5, 7.5], abs=1e-3)
+@pytest.mark.parametrize(("pitch", "roll", "yaw", "hfov"), [(-90, 0, 0, 50), (-40, 0, 130, 30), (-15, 20, -70, 85)])
+def test_the_cameras_depth_and_ground_are_those_that_the_rays_hit(town, pitch, roll, yaw, hfov):
+    camera = Camera((160, 120), hfov, 25, pitch, roll, yaw, *town.roads[:, 2])
+    sight = look(town, lone("car", (0, 0, -50)), camera)
+    on_road = np.flatnonzero(sight.hits.labels == Label.ROAD)
+    pixels = np.column_stack([on_road % 160, on_road // 160]) + 0.5
+    assert len(on_road) > 300
+    assert camera.depth(pixels) == pytest.approx(sight.hits.depth[on_road], rel=0.005)
+    assert camera.to_ground(pixels) == pytest.approx(sight.points[:2, on_road].T, rel=0.005, abs=0.2)
+    sky = np.flatnonzero(sight.hits.labels == Label.SKY)
+    assert (camera.descent(np.column_stack([sky % 160, sky // 160]) + 0.5) < 0.02).all()
 
 
 def test_a_box_fits_its_objects_pixels_and_shrinks_with_height(town):
@@ -86,7 +90,7 @@ def test_a_vehicle_casts_its_shadow_away_from_the_sun(town):
 
 
 def test_skipping_rays_changes_hardly_a_pixel(town):
-    camera = Camera((town.roads[0, 2], 0, 12), 1.2, -25, 70, (240, 160))
+    camera = Camera((240, 160), 70, 12, -25, 0, 21.2, town.roads[0, 2], 0)
     view = look(town, lone("car", (0, 0, -50)), camera)
     every = town.mesh.cast(np.broadcast_to(np.float32(camera.position)[:, None], view.rays.shape), view.rays)
     assert (town.mesh.labels[every] != view.hits.labels).mean() < 0.002
@@ -94,7 +98,7 @@ def test_skipping_rays_changes_hardly_a_pixel(town):
 
 def test_night_is_dark_with_lamps_and_fog_is_flat_while_the_labels_stay(town):
     actors = Traffic(town, np.random.default_rng(0)).at(0)
-    camera = Camera((town.roads[0, 2], 0, 30), math.pi / 2, -35, 50, (240, 160))
+    camera = Camera((240, 160), 50, 30, -35, 0, 0, town.roads[0, 2], 0)
     day, night, fog = (frame_of(town, actors, camera, light) for light in ("day", "night", "fog"))
     assert night.image.mean() < day.image.mean() / 2
     assert night.image.max() > 230

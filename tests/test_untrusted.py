@@ -147,12 +147,13 @@ def test_a_checkpoint_cannot_unfold_without_end():
         read_checkpoint("laughs.pth")
 
 
-def test_a_checkpoint_cannot_ask_for_a_vast_image():
+@pytest.mark.parametrize("tiling", [False, True])
+def test_a_checkpoint_cannot_ask_for_a_vast_image(tiling):
     content = torch.load(FORMAT_1)
     content["config"]["INPUT"]["SCALE"] = 10_000
     torch.save(content, "vast.pth")
     with pytest.raises(InputError, match="megapixels"):
-        load_predictor("vast.pth", tiling=False)(np.zeros((64, 96, 3), np.uint8))
+        load_predictor("vast.pth", tiling=tiling)(np.zeros((64, 96, 3), np.uint8))
 
 
 def test_an_address_cannot_lead_out_of_the_cache():

@@ -13,9 +13,10 @@ from detectron2.modeling import GeneralizedRCNN, build_model
 from toys import NARROW_RESNET, TINY_PAPER, options, scene
 
 from ndft.cli import main
-from ndft.predictor import at_model_scale
 from ndft.project import NDFT, load_predictor
+from vantage.detect import ModelSpec
 from vantage.errors import InputError
+from vantage.media.images import rescale
 from vantage.models.checkpoint import read_checkpoint
 from vantage.models.inputs import to_tensor
 from vantage.models.jobs import Job
@@ -26,7 +27,7 @@ PAPER = [*TINY_PAPER, *NARROW_RESNET]
 
 def for_inference(cfg, image):
     return {
-        "image": to_tensor(at_model_scale(cfg, image), cfg.INPUT.FORMAT),
+        "image": to_tensor(rescale(image, ModelSpec.from_config(cfg).own_scale(image.shape[1::-1])), cfg.INPUT.FORMAT),
         "height": len(image),
         "width": image.shape[1],
     }
@@ -45,14 +46,14 @@ def stock_model(cfg):
 def test_a_paper_checkpoint_gives_the_same_boxes_in_stock_detectron2(coco, preset):
     assert main(["train", "--config-file", preset, "--dataset", str(coco), *PAPER, "OUTPUT_DIR", "run"]) == 0
     ours = load_predictor("run", "cpu")
-    stock = stock_model(ours.cfg)
+    stock = stock_model(ours.pipeline.detector.cfg)
     DetectionCheckpointer(stock).load("run/model_final.pth")
     assert stock.state_dict().keys() == torch.load("run/model_final.pth")["model"].keys()
-    assert ours.model.adversary is None
+    assert ours.pipeline.detector.model.adversary is None
 
     image, _ = scene(np.random.default_rng(0))
     with torch.no_grad():
-        expected = stock([for_inference(ours.cfg, image)])[0]["instances"]
+        expected = stock([for_inference(ours.pipeline.detector.cfg, image)])[0]["instances"]
     found = ours(image)
     assert len(found) == len(expected) > 0
     assert torch.allclose(found.pred_boxes.tensor, expected.pred_boxes.tensor, atol=1e-2)

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 
 from vantage.data.annotations import Annotations
+from vantage.detect import Found, ModelSpec
 from vantage.media.video import writing_video
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -220,3 +221,25 @@ def make_video(path, images, fps=10):
         for image in images:
             add(np.ascontiguousarray(image))
     return Path(path)
+
+
+class Blobs:
+    """A detector of pure white shapes, which takes a shape that an edge cuts for a whole one.
+
+    It is sure of those whose longer side is within `sure`, and sees none outside `seen`.
+    """
+
+    def __init__(self, sure=(6, 90), seen=(6, 90), **spec):
+        usual = {"view_size": (512, 512), "overlap_px": 90, "scale": 1.0, "frame_size": (320, 240)}
+        self.spec = ModelSpec(["=blob", "b"], category_ids=[1, 2], **usual | spec)
+        self.sure, self.seen, self.batches = sure, seen, []
+
+    def __call__(self, images):
+        self.batches.append(images.shape[:3])
+        return Found.padded([self.detect(image) for image in images])
+
+    def detect(self, image):
+        stats = cv2.connectedComponentsWithStats((image.min(axis=2) > 225).astype(np.uint8))[2][1:, :4]
+        stats = stats[(self.seen[0] <= stats[:, 2:].max(axis=1)) & (stats[:, 2:].max(axis=1) <= self.seen[1])]
+        is_sure = (self.sure[0] <= stats[:, 2:].max(axis=1)) & (stats[:, 2:].max(axis=1) <= self.sure[1])
+        return np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:]]), np.where(is_sure, 0.9, 0.4), np.zeros(len(stats))

@@ -5,6 +5,7 @@ from pathlib import Path
 from vantage.errors import InputError
 
 MAX_PIXELS = 178_000_000
+MAX_VIEWED_PIXELS = 2_000_000_000  # one frame's views together
 MAX_BOXES = 20_000  # in one image
 
 _MB = 10**6

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from vantage.errors import InputError
 from vantage.geometry.camera import Floats, Size
+from vantage.limits import MAX_VIEWED_PIXELS
 from vantage.media.images import Pixels, resize
 
 type Box = tuple[int, int, int, int]
@@ -69,6 +70,10 @@ def tiled_views(size: Size, scale: float, most: Size, overlap: int, rows: tuple[
         most, overlap: the largest that a view may be, and the least that neighbours share, in the views' pixels.
         rows: the first row to cover and the one after the last, if not all are wanted.
     """
+    if math.prod(size) * scale**2 > MAX_VIEWED_PIXELS:
+        raise InputError(
+            f"At a scale of {scale:.3g}, a frame is over {MAX_VIEWED_PIXELS // 10**6:,} megapixels."
+        )
     across = _spans((0, size[0]), size[0], scale, most[0], overlap)
     down = _spans(rows or (0, size[1]), size[1], scale, most[1], overlap)
     return [
