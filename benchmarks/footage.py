@@ -1,4 +1,4 @@
-"""A detector on footage: mosaics against single frames, memory on a long video, and trackers on rendered flights."""
+"""A detector on footage: memory on a long video, and trackers on rendered flights."""
 
 import argparse
 import itertools
@@ -11,47 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ndft.project import load_predictor
-from ndft.tracking import Tracker
-from vantage.data.annotations import Annotations
-from vantage.data.dataset import new_record
 from vantage.data.folder import open_dataset
-from vantage.media.images import read_image
+from vantage.detect import load_detector
+from vantage.detect.tracking import Tracker
 from vantage.media.video import read_frames, writing_video
-from vantage.scoring.boxes import BoxTable
 from vantage.scoring.mot import find_results, score_tracks
-from vantage.scoring.protocols import coco
-from vantage.scoring.results import instance_rows
-from vantage.scoring.summary import score
-
-COLUMNS, ROWS = 6, 4
-
-
-def mosaic(model: str, root: Path) -> None:
-    """The val frames, which must be of one size, six across and four down."""
-    predictor, dataset = load_predictor(model), open_dataset(root)
-    records = dataset.records("val")
-    batches = [batch for batch in itertools.batched(records, COLUMNS * ROWS) if len(batch) == COLUMNS * ROWS]
-    frames, mosaics, singly, tiled, seconds = [record for batch in batches for record in batch], [], [], [], np.zeros(2)
-    for number, batch in enumerate(batches):
-        images, whole = [read_image(record["file_name"]) for record in batch], new_record("", number)
-        boxes = []
-        for place, (record, image) in enumerate(zip(batch, images, strict=True)):
-            shift = np.array([place % COLUMNS * image.shape[1], place // COLUMNS * image.shape[0], 0, 0])
-            boxes += [box | {"bbox": shift + box["bbox"]} for box in record["annotations"]]
-            whole["ignore_regions"] += [shift + box for box in record["ignore_regions"]]
-        mosaics.append(whole | {"annotations": Annotations.from_dicts(boxes)})
-        large = np.vstack([np.hstack(row) for row in itertools.batched(images, COLUMNS)])
-        start = time.perf_counter()
-        singly += [instance_rows(number * len(batch) + place, predictor(image)) for place, image in enumerate(images)]
-        middle = time.perf_counter()
-        tiled.append(instance_rows(number, predictor(large)))
-        seconds += middle - start, time.perf_counter() - middle
-    for name, truth, rows, spent in zip(
-        ("one by one", "mosaics"), (frames, mosaics), (singly, tiled), seconds, strict=True
-    ):
-        scores = score(truth, BoxTable.concatenate(rows), dataset.classes, [], coco()).overall.scores
-        print(f"{len(truth)} {name}: AP {scores['AP']:.2f}, AP50 {scores['AP50']:.2f}, {spent:.0f} s")
+from vantage.scoring.results import detection_rows
 
 
 def memory(model: str, video: Path) -> None:
@@ -84,17 +49,17 @@ def memory(model: str, video: Path) -> None:
 
 def tracking(model: str, root: Path, split: str) -> None:
     """Both trackers on the same detections, from the videos of `vantage render --video`, at several thresholds."""
-    predictor, records = load_predictor(model), open_dataset(root).records(split)
+    detector, records = load_detector(model), open_dataset(root).records(split)
     settings = list(itertools.product(("sort", "botsort"), (0.4, 0.5, 0.6)))
     with tempfile.TemporaryDirectory() as folder:
         for video in sorted((root / "videos").glob(f"{split}*.mp4")):
-            frames = [(image, predictor(image)) for _, _, image in read_frames(video)]
+            frames = [(image, detector(image)) for _, _, image in read_frames(video)]
             for kind, threshold in settings:
                 tracker, rows = Tracker(kind, 15, threshold), []
                 for number, (image, found) in enumerate(frames, 1):
                     tracked = tracker(found, image)
-                    rows.append(instance_rows(number, tracked))
-                    rows[-1][:, 1] = tracked.track_ids
+                    rows.append(detection_rows(number, tracked))
+                    rows[-1][:, 1] = tracked.tracker_id
                 os.makedirs(f"{folder}/{kind}{threshold}", exist_ok=True)
                 np.savetxt(f"{folder}/{kind}{threshold}/{video.stem}.txt", np.concatenate(rows), "%g", ",")
         for kind, threshold in settings:
@@ -104,7 +69,7 @@ def tracking(model: str, root: Path, split: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("mosaic", "memory", "tracking"))
+    parser.add_argument("what", choices=("memory", "tracking"))
     parser.add_argument("model")
     parser.add_argument("data", type=Path, help="a dataset; for memory, a video")
     parser.add_argument("--split", default="test", help="for tracking")
@@ -112,7 +77,7 @@ def main() -> None:
     if args.what == "tracking":
         tracking(args.model, args.data, args.split)
     else:
-        {"mosaic": mosaic, "memory": memory}[args.what](args.model, args.data)
+        memory(args.model, args.data)
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ type Frames = Iterable[Labelled]
 
 def enlarged(frames: Frames, times: int = 3) -> Iterator[Labelled]:
     for frame in frames:
-        image = np.asarray(cv2.resize(frame.image, None, fx=times, fy=times, interpolation=cv2.INTER_CUBIC))
+        image = np.asarray(cv2.resize(frame.image, None, fx=times, fy=times, interpolation=cv2.INTER_CUBIC), np.uint8)
         yield replace(frame, image=image, boxes=frame.boxes * [times, times, times, times, 1, 1])
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from toys import NARROW_RESNET, TINY_PAPER, make_climbs, options
+from toys import NARROW_RESNET, TINY_PAPER, make_climbs, options, save, scene
 
 from ndft import export
 from ndft.cli import main as ndft
@@ -48,6 +48,31 @@ def test_the_example_runs_an_export_with_onnx_runtime_alone(trained, exported):
         scores[:2], expected.scores, atol=1e-4
     )
     assert names[:2] == [predictor.classes[label] for label in expected.pred_classes]
+
+
+@pytest.mark.parametrize(
+    ("name", "stated", "zoom"),
+    [
+        ("0_130_60_0_00001.png", {}, 1),
+        ("a.png", {"altitude_m": 70}, 3),
+        ("a.png", {"altitude_m": 100, "hfov_deg": 40}, 1),
+    ],
+)
+def test_the_example_resizes_as_predict_does(exported, name, stated, zoom):
+    model = onnx.load(exported)
+    entry = next(entry for entry in model.metadata_props if entry.key == "config")
+    config = json.loads(entry.value)
+    config["INPUT"]["RANGING"].update(ENABLED=True, ALTITUDE_M=100, PITCH_DEG=-90, FOCAL_PX=160)
+    entry.value = json.dumps(config)
+    onnx.save(model, "ranged.onnx")
+    save(Path(name), scene(np.random.default_rng(1))[0].repeat(zoom, 0).repeat(zoom, 1))
+    boxes, scores, _ = runpy.run_path(ROOT / "examples/onnx_runtime.py")["detect"]("ranged.onnx", name, **stated)
+    more = [f"--set={key}={value}" for key, value in stated.items()] + [f"--scale={1 / zoom}"]
+    assert ndft(["predict", "ranged.onnx", name, "--output", "out", *more]) == 0
+    best = json.loads(Path("out/detections.json").read_text())[0]
+    assert best["score"] == pytest.approx(scores[0], abs=1e-4) and best["bbox"][:2] == pytest.approx(
+        boxes[0, :2], abs=0.01
+    )
 
 
 def test_an_image_with_nothing_in_it_gives_no_boxes(exported):

@@ -137,6 +137,9 @@ def test_the_pages_commands_run(desk, trained, page):
     for block in blocks(page, "python") if page.name == "footage.md" else ():
         exec(block, names := {})
         assert names["instances"].image_size == (128, 160)
+    for block in blocks(page, "python") if page.name == "scale.md" else ():
+        exec(block, names := {})
+        assert names["found"].xyxy.max() <= 160
     if page.name == "footage.md":
         assert read_json(Path("flight/counts.json"))
 

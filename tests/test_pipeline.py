@@ -138,6 +138,14 @@ def test_each_size_in_a_folder_gets_its_own_scale():
     assert run_folder(picky(), [(squares((320, 240), 16), {}), (squares((1280, 960), 64), {})] * 2) == [12] * 4
 
 
+def test_stills_without_logs_are_run_at_three_scales_and_each_object_comes_once():
+    run_folder(picky(ranging=USUAL), [(squares((320, 240), side, 4), {}) for side in (10, 16, 16, 26) * 2])
+    found = json.loads(Path("out/detections.json").read_text())
+    assert np.bincount([one["image_id"] for one in found]).tolist() == [4] * 8
+    assert [one["bbox"][2] for one in found[:16:4]] == pytest.approx([10, 16, 16, 26], abs=2)
+    assert min(one["score"] for one in found) > 0.5  # at one scale, the smallest and the largest get 0.4
+
+
 def test_a_logged_zoom_counts_though_the_training_lens_is_unknown():
     lenses = [(math.degrees(2 * math.atan(0.5 / zoom)), zoom) for zoom in (1, 1, 1.4, 2, 2.8, 4)]
     frames = [(squares((320, 240), 16 * zoom, 4), {"altitude_m": 50, "hfov_deg": hfov}) for hfov, zoom in lenses]

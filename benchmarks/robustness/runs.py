@@ -16,6 +16,7 @@ from shifts import Fold
 _CROPS = "INPUT.OBJECT_CROP.SIZE 128"  # the same pixels a step in every fold
 _RATE = "SOLVER.BASE_LR 0.004"  # twice the preset's, which suits a short run
 _PROPOSALS = "MODEL.RPN.PRE_NMS_TOPK_TEST 600 MODEL.RPN.POST_NMS_TOPK_TEST 300"  # plenty for these frames
+_ONE_PASS = "TEST.SCALE 1"  # the arms differ in their training, so none gets a search for its scale
 _WARMUP = "SOLVER.LR_SCHEDULER_NAME WarmupMultiStepLR SOLVER.STEPS [] SOLVER.WARMUP_ITERS 20 DATASETS.TEST ()"
 _BRANCH = "SOLVER.WARMUP_ITERS 5 NDFT.WARMUP_FRACTION 0 NDFT.HEAD_STEPS 40 NDFT.REPLAY.BETA 0.9"
 
@@ -65,7 +66,7 @@ class Study:
     def train(self, fold: Fold, output: Path, preset: str, options: Sequence[str]) -> None:
         if not (output / "report.html").exists():
             start = "--config-file", preset, "--resume", "--dataset", self.data(fold), "DATASETS.CLASSES", fold.classes
-            common = f"SOLVER.MAX_ITER {self.steps} {_RATE} {_CROPS} {_PROPOSALS} {SCREENING_START * fold.screening}"
+            common = f"SOLVER.MAX_ITER {self.steps} {_RATE} {_CROPS} {_PROPOSALS} {_ONE_PASS} {SCREENING_START * fold.screening}"
             self.ndft("train", *start, *common.split(), *options, "OUTPUT_DIR", output)
 
     def ndft(self, *arguments: object) -> str:

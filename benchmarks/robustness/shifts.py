@@ -16,7 +16,7 @@ SCREENING_FOLD = 2
 # The rare classes would decide most differences, so each dataset's vehicles are one class.
 REAL_CLASSES = "{Person: [Person], Vehicle: [Car, OtherVehicle], Bicycle: [Bicycle]}"
 TOWN_CLASSES = "{Person: [person], Vehicle: [car, van, truck, bus]}"
-TOWN = Plan(seed=7, towns=4, frames=3)
+TOWN = Plan(seed=7, towns=4, frames=3, hfov=44)
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,18 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import stock
 import yolo
 from timing import Bench, Contender, Row, seconds_for, warmed
 
-from ndft.drawing import draw_quickly
 from ndft.export import export
-from ndft.predict import predict
-from ndft.project import NDFT, load_predictor
+from ndft.project import NDFT
 from vantage.data.layouts.hit_uav import CLASSES
 from vantage.data.provenance import TrainedOn
+from vantage.detect import load_detector
+from vantage.detect.drawing import draw
+from vantage.detect.predict import predict
 from vantage.files import read_json
 from vantage.footage.arguments import Footage
 from vantage.media.images import find_images, read_image
@@ -57,23 +59,23 @@ def stock_weights(bench: Bench) -> Iterator[Row]:
     save_checkpoint(path, trainer.cfg, trainer.model.state_dict(), TrainedOn())
     ours, peer = _predicting(bench, path, _frames(bench, _FEW)), stock.StockTrainer(trainer).predictor()
     times = bench.medians({"ours": ours, "theirs": _stock_predicting(bench, peer)})
-    image = read_image(_frames(bench, 1)[0])
-    gap = (load_predictor(path)(image).scores - peer(image).scores).abs().max()
+    image = _frames(bench, 1)[0]
+    gap = np.abs(np.subtract(*(np.asarray(one(image).confidence) for one in (load_detector(path), peer)))).max()
     accuracy = f"Scores differ by {gap:.0e} at most"
     yield Row("Stock R50-FPN's inference", "`DefaultPredictor`", times["ours"], times["theirs"], accuracy)
 
 
 def drawing(bench: Bench) -> Iterator[Row]:
-    predictor, images = load_predictor(bench.model), list(map(read_image, _frames(bench, _FRAMES)))
-    found = [one[one.scores >= 0.5] for one in map(predictor, images)]
+    predictor, images = load_detector(bench.model), list(map(read_image, _frames(bench, _FRAMES)))
+    found = [one.select(np.asarray(one.confidence) >= 0.5) for one in map(predictor, images)]
 
-    def draw() -> None:
+    def encode() -> None:
         with writing_video(bench.scratch / "drawn.mp4", 30) as add:
             for image, one in zip(images, found, strict=True):
-                add(draw_quickly(image, one, predictor.classes))
+                add(draw(image, one, predictor.classes))
 
     spent = seconds_for(lambda: list(map(predictor, images)))
-    yield Row("Drawing and encoding a frame", "`fast` on it", seconds_for(draw) / len(images), spent / len(images))
+    yield Row("Drawing and encoding a frame", "`fast` on it", seconds_for(encode) / len(images), spent / len(images))
 
 
 def _frames(bench: Bench, count: int) -> list[Path]:
@@ -83,7 +85,7 @@ def _frames(bench: Bench, count: int) -> list[Path]:
 
 def _predicting(bench: Bench, model: Path, files: Sequence[Path], ranging: bool = True) -> Contender:
     footage = Footage(files, bench.scratch / f"found-{model.name}", drawn=False)
-    return warmed(partial(predict, load_predictor(model, ranging=ranging), footage), len(files))
+    return warmed(partial(predict, load_detector(model, ranging=ranging), footage), len(files))
 
 
 def _stock_predicting(bench: Bench, peer: stock.StockPredictor) -> Contender:

@@ -7,20 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
-import numpy as np
+import supervision as sv
 import torch
 from detectron2 import model_zoo
 from detectron2.config import CfgNode
 from detectron2.engine import DefaultPredictor, DefaultTrainer
 from detectron2.evaluation.coco_evaluation import instances_to_coco_json
-from detectron2.structures import Instances
 from detectron2.utils.events import EventStorage
 from timing import Bench
 
-from ndft.predictor import Predictor
+from ndft.instances import to_supervision
 from ndft.project import NDFT
 from vantage.engine.trainer import PhasedTrainer
-from vantage.media.images import Pixels
 from vantage.models.jobs import Job
 
 _PARTS = {
@@ -69,18 +67,17 @@ class StockTrainer:
         return StockPredictor(self.cfg, self._trainer.model.state_dict())
 
 
-class StockPredictor(Predictor):
+class StockPredictor:
     """`DefaultPredictor`, behind the interface that our scoring takes."""
 
     def __init__(self, cfg: CfgNode, weights: dict[str, torch.Tensor]) -> None:
         cfg = cfg.clone()
         cfg.DATASETS.TEST = ()
-        super().__init__(cfg)
         self.stock = DefaultPredictor(cfg)
         self.stock.model.load_state_dict(weights)
 
-    def detect(self, image: Pixels) -> Instances:
-        return self.stock(np.ascontiguousarray(image[..., ::-1]))["instances"].to("cpu")
+    def __call__(self, path: str | Path, conditions: object = None) -> sv.Detections:
+        return to_supervision(self.stock(cv2.imread(str(path)))["instances"])
 
 
 def predict_files(predictor: StockPredictor, files: Sequence[Path], output: Path) -> None:

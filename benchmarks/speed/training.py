@@ -6,16 +6,17 @@ import stock
 import yolo
 from timing import Bench, Row, seconds_for, stepping, warmed
 
-from ndft.predictor import Predictor, predictor_for
+from ndft.predictor import TorchDetector
 from ndft.project import NDFT
 from vantage.data.dataset import Record
 from vantage.data.folder import open_dataset
 from vantage.data.layouts.hit_uav import CLASSES
+from vantage.detect import Pipeline
 from vantage.engine.trainer import PhasedTrainer
 from vantage.models.jobs import Job
 from vantage.scoring.boxes import BoxTable
 from vantage.scoring.protocols import coco
-from vantage.scoring.results import instance_rows
+from vantage.scoring.results import detection_rows
 from vantage.scoring.summary import score
 
 _WANTED_AP50 = 60
@@ -85,12 +86,12 @@ def _trainer(bench: Bench, preset: str, options: str) -> PhasedTrainer:
 def _run_fast(bench: Bench, steps: int, schedule: str, records: Sequence[Record]) -> tuple[float, dict[str, float]]:
     short = f"SOLVER.MAX_ITER {steps} {_SHORT_RUN} NDFT.SCHEDULE {schedule}"
     seconds = seconds_for((trainer := _trainer(bench, "fast-ndft", short)).train)
-    return seconds, _scores(records, _detect(predictor_for(trainer.cfg, trainer.model), records))
+    return seconds, _scores(records, _detect(Pipeline(TorchDetector(trainer.cfg, trainer.model)), records))
 
 
-def _detect(predictor: Predictor, records: Sequence[Record]) -> BoxTable:
+def _detect(predictor: Pipeline | stock.StockPredictor, records: Sequence[Record]) -> BoxTable:
     found = (predictor(record["file_name"], record["conditions"]) for record in records)
-    return BoxTable.concatenate([instance_rows(frame, one) for frame, one in enumerate(found)])
+    return BoxTable.concatenate([detection_rows(frame, one) for frame, one in enumerate(found)])
 
 
 def _scores(records: Sequence[Record], detections: BoxTable) -> dict[str, float]:

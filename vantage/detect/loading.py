@@ -13,6 +13,7 @@ from vantage.detect.backends.ultralytics import open_ultralytics
 from vantage.detect.detector import Detector
 from vantage.detect.pipeline import Pipeline
 from vantage.detect.renaming import Renamed
+from vantage.detect.tuned import Tuned
 from vantage.errors import InputError
 from vantage.limits import MODEL_BYTES, require_size
 from vantage.masks.class_lists import read_code
@@ -33,6 +34,7 @@ def load_detector(
     classes: Sequence[str] = (),
     config: str | Path = "",
     rename: ClassMap | None = None,
+    tuned: str | Path = "",
     scale: float | None = None,
     tiling: bool = True,
     ranging: bool = True,
@@ -45,10 +47,14 @@ def load_detector(
         classes: the model's class names in order, if it does not hold them.
         config: a Detectron2 checkpoint's config file.
         rename: new classes from the model's, such as {"vehicle": ["car", "truck"]}. The others are dropped.
+        tuned: a file that `ndft tune` wrote.
         scale, tiling, ranging: as for `Pipeline`.
     """
     detector = open_detector(model, device, classes, str(config))
-    return Pipeline(Renamed(detector, rename) if rename else detector, scale, tiling, ranging)
+    detector = Renamed(detector, rename) if rename else detector
+    if tuned:
+        detector.spec = Tuned.read(Path(tuned)).applied(detector.spec)
+    return Pipeline(detector, scale, tiling, ranging)
 
 
 def open_detector(model: Model, device: str = "auto", classes: Sequence[str] = (), config: str = "") -> Detector:

@@ -17,6 +17,7 @@ SCORE, LABEL = 4, 5
 _SLACK_PX = 8  # two views may disagree by this on which side of their seam an object is
 _PART = 0.8
 _SURE = 0.6
+_AT_ONCE = 256
 _OUTWARDS = np.array([-1, -1, 1, 1])
 
 
@@ -36,6 +37,18 @@ def merge_views(spec: ModelSpec, size: Size, plan: Plan, found: Sequence[Sequenc
         shared = merged[is_shared]
         kept = survivors(shared[:, :4], shared[:, SCORE], spec.nms_iou, shared[:, LABEL])
         merged = np.concatenate([merged[~is_shared], shared[kept]])
+    return merged[np.argsort(-merged[:, SCORE], kind="stable")]
+
+
+def merge_scales(found: Sequence[Rows], iou: float) -> Rows:
+    """One frame's rows from several scales. An object gets the mean of its boxes, and of its best score at each."""
+    rows, scale = np.concatenate(found), np.repeat(range(len(found)), list(map(len, found)))
+    merged = rows[survivors(rows[:, :4], rows[:, SCORE], iou, rows[:, LABEL])]
+    for part in np.array_split(np.argsort(merged[:, 0]), len(merged) // _AT_ONCE + 1) if len(merged) else ():
+        near = np.flatnonzero((rows[:, 2] > merged[part, 0].min()) & (rows[:, 0] < merged[part, 2].max()))
+        votes = are_same(merged[part], rows[near], iou) * rows[near, SCORE]
+        merged[part, :4] = votes**2 @ rows[near, :4] / (votes**2).sum(axis=1, keepdims=True)
+        merged[part, SCORE] = np.mean([(votes * (scale[near] == one)).max(axis=1) for one in range(len(found))], axis=0)
     return merged[np.argsort(-merged[:, SCORE], kind="stable")]
 
 

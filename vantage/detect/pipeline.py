@@ -5,6 +5,7 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ import supervision as sv
 
 from vantage.data.classes import choose_classes
 from vantage.detect.detector import Detector
-from vantage.detect.merging import LABEL, SCORE, Rows, merge_views
+from vantage.detect.merging import LABEL, SCORE, Rows, merge_scales, merge_views
 from vantage.detect.planning import Plan, Scaling, plan_views
 from vantage.detect.scale_search import ScaleSearch
+from vantage.detect.spec import ModelSpec
 from vantage.geometry.camera import Camera
 from vantage.geometry.ranging import log_terms
 from vantage.geometry.samples import Sample
@@ -24,6 +26,9 @@ from vantage.media.images import Pixels, as_pixels
 from vantage.telemetry.conditions import Conditions
 
 logger = logging.getLogger(__name__)
+
+_MIXED = (2**-0.5, 1, 2**0.5)
+_LEAST_MIXED = 8  # training frames' worth; a handful of photos may as well be from one distance
 
 type Image = str | Path | Pixels
 type Given = Mapping[str, Any] | None
@@ -66,11 +71,12 @@ class Pipeline:
         Args:
             conditions: any of the frame's `altitude_m`, `pitch_deg`, `hfov_deg` and `roll_deg`.
         """
-        sample = _sample(image, conditions)
+        sample = _sample(as_pixels(image), conditions)
         search = ScaleSearch(self.spec, self.run, [sample], self.ranging)
         is_settled = self.spec.frame_size and len(search.naturals) == 1
         if self.searches and not is_settled:
-            return self.detections(search.found(0, search.choose()))
+            scaling = search.choose()
+            return self.detections(rescored(self.spec, scaling, sample.camera, search.found(0, scaling)))
         return self.under(search.stated(self.scale or 1), sample)
 
     def for_clip(self, images: Sequence[Image], conditions: Sequence[Given] = ()) -> "ClipPipeline":
@@ -83,7 +89,11 @@ class Pipeline:
         return self.tiling and not self.scale
 
     def under(self, scaling: Scaling, sample: Sample) -> sv.Detections:
-        return self.detections(self.run(sample.read(), plan_views(self.spec, scaling, sample.camera, self.tiling)))
+        image, changes = sample.read(), _MIXED if scaling.is_mixed else (1,)
+        scalings = (replace(scaling, factor=scaling.factor * change) for change in changes)
+        found = [self.run(image, plan_views(self.spec, one, sample.camera, self.tiling)) for one in scalings]
+        rows = merge_scales(found, self.spec.nms_iou) if scaling.is_mixed else found[0]
+        return self.detections(rescored(self.spec, scaling, sample.camera, rows))
 
     def run(self, image: Pixels, plan: Plan) -> Rows:
         """Views of one size go to the detector together."""
@@ -113,13 +123,16 @@ class ClipPipeline:
 
     Args:
         samples: the clip's frames, or a spread of them.
+        are_stills: the frames are no sequence, so each may be from another distance.
 
     Attributes:
         notes: what was chosen, where that is not what the model and the camera imply.
     """
 
-    def __init__(self, pipeline: Pipeline, name: str, samples: Iterable[Sample], is_quiet: bool = False) -> None:
-        self._pipeline, self._name, self._is_quiet = pipeline, name, is_quiet
+    def __init__(
+        self, pipeline: Pipeline, name: str, samples: Iterable[Sample], are_stills: bool = False, is_quiet: bool = False
+    ) -> None:
+        self._pipeline, self._name, self._are_stills, self._is_quiet = pipeline, name, are_stills, is_quiet
         self._samples: dict[Hashable, list[Sample]] = defaultdict(list)
         self._chosen: dict[Hashable, Scaling] = {}
         self.notes: list[str] = []
@@ -132,19 +145,36 @@ class ClipPipeline:
 
     def scaling(self, sample: Sample) -> Scaling:
         if (kind := self._kind(sample.camera)) not in self._chosen:
-            pipeline, samples = self._pipeline, self._samples.pop(kind, [sample])
-            search = ScaleSearch(pipeline.spec, pipeline.run, samples, pipeline.ranging)
-            self._chosen[kind] = chosen = search.choose() if pipeline.searches else search.stated(pipeline.scale or 1)
-            if pipeline.searches and (chosen != search.naturals[0] or len(search.naturals) > 1):
-                width, height = sample.camera.size
-                self.notes.append(f"{self._name}, {width}×{height}: {_describe(chosen)}")
-                if not self._is_quiet:
-                    logger.info(self.notes[-1])
+            self._chosen[kind] = self._choose(self._samples.pop(kind, [sample]))
         return self._chosen[kind]
+
+    def _choose(self, samples: Sequence[Sample]) -> Scaling:
+        pipeline, spec, (width, height) = self._pipeline, self._pipeline.spec, samples[0].camera.size
+        search = ScaleSearch(spec, pipeline.run, samples, pipeline.ranging)
+        if not pipeline.searches:
+            return search.stated(pipeline.scale or 1)
+        chosen = search.choose()
+        if self._are_stills and spec.frame_size and chosen.ranging:
+            is_many = len(samples) * width * height * chosen.factor**2 >= _LEAST_MIXED * math.prod(spec.frame_size)
+            chosen = replace(chosen, is_mixed=is_many and not any(chosen.ranging.knows(one.camera) for one in samples))
+        if chosen != search.naturals[0] or len(search.naturals) > 1:
+            self.notes.append(f"{self._name}, {width}×{height}: {_describe(chosen)}")
+            if not self._is_quiet:
+                logger.info(self.notes[-1])
+        return chosen
 
     def _kind(self, camera: Camera) -> Hashable:
         counts = self._pipeline.ranging and self._pipeline.spec.ranging
         return camera.size, *(np.isnan(log_terms(camera))[::2].tolist() if counts else ())
+
+
+def rescored(spec: ModelSpec, scaling: Scaling, camera: Camera, rows: Rows) -> Rows:
+    """By how plausible each box's size is, if the spec knows its classes' sizes."""
+    if not spec.sizes:
+        return rows
+    rows = rows.copy()
+    rows[:, SCORE] *= spec.sizes.plausibility(scaling.corrected(camera), rows, spec.classes, scaling.factor)
+    return rows[np.argsort(-rows[:, SCORE], kind="stable")]
 
 
 def _sample(image: Image, conditions: Given) -> Sample:
@@ -158,4 +188,5 @@ def _describe(scaling: Scaling) -> str:
         parts.append(f"heights {abs(offset):g} m {'lower' if offset > 0 else 'higher'} than the logged ones")
     if not scaling.trusts_pitch:
         parts.append("a steeper view than the logged pitch")
-    return f"{' and '.join(parts)}, so that is used. --scale states one instead."
+    mixed = " With no distance known, each frame is also run smaller and larger, which is slower." * scaling.is_mixed
+    return f"{' and '.join(parts)}, so that is used.{mixed} --scale states one instead."

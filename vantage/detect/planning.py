@@ -30,6 +30,7 @@ class Scaling:
         ranging: the camera that needs no zoom, if the frames' cameras count.
         height_offset_m: what the logged heights are too high by.
         is_plain: the model gets each frame whole, as its own tools would give it.
+        is_mixed: the frames may be from any distance, so each is run at several scales.
     """
 
     factor: float = 1.0
@@ -37,6 +38,7 @@ class Scaling:
     height_offset_m: float = 0.0
     trusts_pitch: bool = True
     is_plain: bool = False
+    is_mixed: bool = False
 
     def corrected(self, camera: Camera) -> Camera:
         pitch = camera.pitch_deg if self.trusts_pitch else math.nan

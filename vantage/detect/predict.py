@@ -77,7 +77,8 @@ class _Detecting(Task[_Result]):
             shown = show(found := detect(image, frame.conditions), image)
             return (found, shown), partial(draw, image, shown, self._pipeline.classes)
 
-        detect = ClipPipeline(self._pipeline, clip.name, self._run.samples(clip), is_quiet=not is_first)
+        are_stills = not (clip.is_video or self._tracker)
+        detect = ClipPipeline(self._pipeline, clip.name, self._run.samples(clip), are_stills, not is_first)
         show: Callable[[sv.Detections, Pixels], sv.Detections] = self._surest
         if self._tracker:
             from vantage.detect.tracking import Tracker

@@ -25,7 +25,7 @@ class Renamed:
         for name in (name for new in classes for name in members_of(classes, new) if name.casefold() not in known):
             advice = suggest(name, [*own, *elsewhere]) or f" The model's are: {abridge(own, 100)}."
             raise InputError(f"--class names '{name}', but there is no such class.{advice}")
-        gathered = gather(classes, own)
+        gathered = _gather(classes, own)
         labels = {name: label for label, new in enumerate(classes) for name in gathered.get(new, ())}
         self._detector, self._labels = detector, np.array([*(labels.get(name, PADDING) for name in own), PADDING])
         self._merges = any(len(members) > 1 for members in gathered.values())
@@ -41,7 +41,14 @@ class Renamed:
         return replace(found, labels=labels)
 
 
-def gather(classes: ClassMap, names: Sequence[str]) -> dict[str, list[str]]:
+def dataset_merges(classes: ClassMap, labelled: Sequence[str]) -> ClassMap:
+    """The dataset's part of a map that also names a model's classes."""
+    if not (merges := _gather(classes, labelled)):
+        raise InputError(f"--class names none of the dataset's classes, which are: {', '.join(labelled)}.")
+    return merges
+
+
+def _gather(classes: ClassMap, names: Sequence[str]) -> dict[str, list[str]]:
     """For each new class that gets any, those of the names that it lists, or that are its own and listed nowhere."""
     owners = {new.casefold(): new for new in classes}
     listed: dict[str, str] = {}

@@ -45,7 +45,7 @@ class ScaleSearch:
         self._frames: list[tuple[Sample, Pixels]] = []
         self._found: dict[tuple[int, Plan], Rows] = {}
         self._ranging = self._usual_camera() if ranging else None
-        self._margin = _OWN_MARGIN if spec.frame_size else _FOREIGN_MARGIN
+        self._margin = _OWN_MARGIN if spec.frame_size and not spec.is_tuned else _FOREIGN_MARGIN
 
     def stated(self, factor: float) -> Scaling:
         return Scaling(factor, self._ranging if self._spec.frame_size or factor != 1 else None)

@@ -87,6 +87,10 @@ class Scorer(Models):
         register_datasets(cfg, cfg.DATASETS.TEST)
         return self.load_model(cfg, checkpoint)
 
+    def seen_by(self, model: Any) -> TrainedOn:
+        """The frames that a model was fitted to after its checkpoint was written."""
+        return TrainedOn()
+
     def _evaluate_job(self, job: Job) -> None:
         cfg = self.load_config(job)
         # A preset's own MODEL.WEIGHTS is where training starts, so without a named model it is the run's.
@@ -109,7 +113,7 @@ class Scorer(Models):
         chose_it = checkpoint.best and checkpoint.best.get("dataset") in cfg.DATASETS.TEST
         notes = ["This split picked the checkpoint, so report your result on a different one."] * bool(chose_it)
         trained_on = checkpoint.trained_on or TrainedOn.from_config(checkpoint.config)
-        origin = Origin(Path(checkpoint.source), checkpoint.config, trained_on, notes)
+        origin = Origin(Path(checkpoint.source), checkpoint.config, trained_on | self.seen_by(model), notes)
         with on_main_rank(score_outputs(folder)) as outputs:
             evaluations = self._score(cfg, model, outputs, origin)
         if faults := sum(len(evaluation.faults) for evaluation in evaluations):

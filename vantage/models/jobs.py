@@ -15,6 +15,7 @@ class Job:
         split: the folder's split to score; by default `val`, or `test` where there is no `val`.
         opts: config keys and values in turn.
         model_classes: for scoring someone else's detector, its class names.
+        tuned: for scoring a detector, a file that `ndft tune` wrote.
         class_map: for scoring, new classes from the model's and the dataset's.
     """
 
@@ -26,6 +27,7 @@ class Job:
     num_gpus: int = 1
     opts: Sequence[str] = ()
     model_classes: Sequence[str] = ()
+    tuned: str = ""
     class_map: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 

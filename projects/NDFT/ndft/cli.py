@@ -15,7 +15,7 @@ from vantage.errors import InputError
 from vantage.footage.arguments import add_footage_arguments, footage_from
 from vantage.models.jobs import add_job_arguments, evaluation_from, job_from
 from vantage.ranks import own_device
-from vantage.terminal import Command, run_subcommand
+from vantage.terminal import Command, figure, print_table, run_subcommand
 
 logger = logging.getLogger("ndft.cli")
 
@@ -64,6 +64,10 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model-config", default="", metavar="FILE", help="a Detectron2 checkpoint's config")
 
 
+def _add_tuned_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tuned", default="", metavar="FILE", help="how to run this model, from `ndft tune`")
+
+
 def _model_classes(args: argparse.Namespace) -> list[str]:
     from vantage.detect.loading import read_classes
 
@@ -73,6 +77,7 @@ def _model_classes(args: argparse.Namespace) -> list[str]:
 def _eval_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)
     _add_model_options(parser)
+    _add_tuned_option(parser)
     options.add_scale_option(parser)
 
 
@@ -81,12 +86,13 @@ def _eval(args: argparse.Namespace) -> None:
 
     job, scale = evaluation_from(args), () if args.scale is None else ("TEST.SCALE", str(args.scale))
     job = replace(job, config_file=args.model_config or job.config_file, opts=[*job.opts, *scale])
-    NDFT().run(replace(job, model_classes=_model_classes(args), class_map=options.class_map(args)))
+    NDFT().run(replace(job, model_classes=_model_classes(args), class_map=options.class_map(args), tuned=args.tuned))
 
 
 def _predict_arguments(parser: argparse.ArgumentParser) -> None:
     add_footage_arguments(parser)
     _add_model_options(parser)
+    _add_tuned_option(parser)
     parser.add_argument("--threshold", type=float, default=0.5, help="the lowest score to draw or track (default: 0.5)")
     parser.add_argument("--no-ranging", action="store_true", help="do not resize frames by their altitude and pitch")
     parser.add_argument("--track", action="store_true", help="follow objects through each video or folder")
@@ -108,6 +114,7 @@ def _predict(args: argparse.Namespace) -> int:
         classes=_model_classes(args),
         config=args.model_config,
         rename=options.class_map(args),
+        tuned=args.tuned,
         scale=args.scale,
         tiling=not args.no_tile,
         ranging=not args.no_ranging,
@@ -119,6 +126,27 @@ def _predict(args: argparse.Namespace) -> int:
     found = f"{outcome.objects.total()} {'distinct ' * bool(tracker)}objects" + (f" ({counts})" if counts else "")
     print(f"Found {found} in {outcome.run.summary()}. Results are in {args.output}")
     return 2 if outcome.run.skipped else 0
+
+
+def _tune_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="any model that `ndft predict` takes")
+    parser.add_argument("dataset", metavar="DIR", type=Path, help="labelled frames that it was not trained on")
+    parser.add_argument("--output", metavar="FILE.json", type=Path, required=True, help="to pass as --tuned")
+    parser.add_argument("--split", metavar="NAME", help="default: val, else test")
+    parser.add_argument("--frames", type=int, default=100, metavar="N", help="the most to use (default: 100)")
+    _add_model_options(parser)
+    options.add_device_option(parser)
+
+
+def _tune(args: argparse.Namespace) -> None:
+    from vantage.detect.loading import open_detector
+    from vantage.detect.tuning import tune_to_file
+
+    detector = open_detector(args.model, args.device, _model_classes(args), args.model_config)
+    tuning = tune_to_file(detector, args.dataset, args.output, args.split, options.class_map(args), args.frames)
+    rows = [[name, figure(ap), "chosen" * (name == tuning.chosen)] for name, ap in tuning.tried.items()]
+    print_table(f"On {tuning.frames} frames", ["", "AP", ""], [rows])
+    print(f"Wrote {args.output}. Pass it as --tuned, and score the result on other frames than these.")
 
 
 def _export(args: argparse.Namespace) -> None:
@@ -228,6 +256,7 @@ COMMANDS = {
     "train": Command("train a detector, then score it for each condition", add_job_arguments, _train),
     "eval": Command("score a model for each condition: ndft eval MODEL --dataset DIR", _eval_arguments, _eval),
     "predict": Command("find or track objects in images and videos, and draw them", _predict_arguments, _predict),
+    "tune": Command("find on labelled frames at what scale any detector works best", _tune_arguments, _tune),
     "export": Command("write a model as ONNX, and check it", options.add_export_options, _export),
     "score": Command("score any detector's results for each condition", _score_arguments, _score),
     "compare": Command("paired differences between runs, with intervals and pictures", _compare_arguments, _compare),

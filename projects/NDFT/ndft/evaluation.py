@@ -32,7 +32,7 @@ def run_dataset(pipeline: Pipeline, dataset: str, evaluator: ConditionEvaluator,
     for record in sorted(evaluator.records, key=lambda record: natural(record["file_name"])):
         folders[os.path.dirname(record["file_name"])].append(record)
     clips = {
-        folder: ClipPipeline(pipeline, os.path.basename(folder), _samples(own), is_quiet=True)
+        folder: ClipPipeline(pipeline, os.path.basename(folder), _samples(own), are_stills=True, is_quiet=True)
         for folder, own in folders.items()
     }
     records = evaluator.records[comm.get_rank() :: comm.get_world_size()]

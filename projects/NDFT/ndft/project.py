@@ -23,10 +23,12 @@ from vantage.data.catalog import class_names, dataset_nuisances, register_datase
 from vantage.data.classes import require_known
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance
+from vantage.data.provenance import TrainedOn
 from vantage.detect import Detector, ModelSpec, Pipeline, load_detector
 from vantage.detect.backends.exported import ExportedDetector
 from vantage.detect.loading import is_hub_model, open_detector
-from vantage.detect.renaming import Renamed, gather
+from vantage.detect.renaming import Renamed, dataset_merges
+from vantage.detect.tuned import Tuned
 from vantage.engine.run import Project
 from vantage.engine.scorer import Evaluation, Results
 from vantage.errors import InputError
@@ -92,12 +94,15 @@ class NDFT(Project):
         detector = self.detector(cfg, checkpoint, job.model_classes, labelled)
         if job.class_map:
             detector = Renamed(detector, job.class_map, labelled)
-            if not (merged := gather(job.class_map, labelled)):
-                raise InputError(f"--class names none of the dataset's classes, which are: {', '.join(labelled)}.")
-            merge(cfg.DATASETS.CLASSES, merged, "--class")
+            merge(cfg.DATASETS.CLASSES, dataset_merges(job.class_map, labelled), "--class")
             register_datasets(cfg, cfg.DATASETS.TEST)
+        if job.tuned:
+            detector.spec = Tuned.read(Path(job.tuned)).applied(detector.spec)
         cfg.MODEL.CLASS_NAMES = list(detector.spec.classes)
         return detector
+
+    def seen_by(self, model: Detector) -> TrainedOn:
+        return model.spec.trained_on
 
     def detector(
         self, cfg: CfgNode, checkpoint: Checkpoint, classes: Sequence[str] = (), scored: Sequence[str] = ()

@@ -1,0 +1,140 @@
+"""Find on labelled frames how a detector is best run: the work of `ndft tune`."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import supervision as sv
+from numpy.typing import NDArray
+
+from vantage.data.annotations import all_boxes
+from vantage.data.classes import ClassMap, match_classes, merge_classes, require_known
+from vantage.data.dataset import Dataset, Record, labelled_size
+from vantage.data.folder import open_dataset
+from vantage.data.provenance import TrainedOn
+from vantage.detect.detector import Detector
+from vantage.detect.merging import Rows
+from vantage.detect.pipeline import ClipPipeline, Pipeline, rescored
+from vantage.detect.planning import Plan, Scaling, plan_views
+from vantage.detect.renaming import Renamed, dataset_merges
+from vantage.detect.sizes import Sizes
+from vantage.detect.tuned import Tuned
+from vantage.errors import InputError
+from vantage.files import write_text
+from vantage.geometry.camera import Floats
+from vantage.geometry.ranging import Ranging
+from vantage.geometry.samples import Sample, spread
+from vantage.outputs import Outputs
+from vantage.scoring.boxes import BoxTable
+from vantage.scoring.protocols import coco
+from vantage.scoring.results import detection_rows
+from vantage.scoring.summary import score
+from vantage.terminal import track
+
+_WORTH = 1.03  # a change must raise AP by this factor, or it may be chance
+_STEP, _MOST_STEPS = math.sqrt(2), 4
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """`tried` holds each setting's AP on the frames."""
+
+    best: Tuned
+    tried: dict[str, float]
+    chosen: str
+    frames: int
+
+
+def tune_to_file(
+    detector: Detector, root: Path, output: Path, split: str | None, classes: ClassMap, most_frames: int
+) -> Tuning:
+    """`classes` are new ones from the model's and the dataset's."""
+    if most_frames < 1:
+        raise InputError(f"--frames is {most_frames}, but must be at least 1.")
+    dataset = open_dataset(root, {} if classes else detector.spec.merges)
+    if classes:
+        detector = Renamed(detector, classes, dataset.classes)
+        dataset = merge_classes(dataset, dataset_merges(classes, dataset.classes))
+    split = dataset.require(split or dataset.scored_split or next(iter(dataset.splits)))
+    with Outputs(output.parent, f"tune {output.name}", [output.name]) as outputs:
+        tuning = tune(Pipeline(detector), dataset, split, most_frames)
+        write_text(outputs.draft / output.name, tuning.best.to_text())
+    return tuning
+
+
+def tune(pipeline: Pipeline, dataset: Dataset, split: str, most_frames: int = 100) -> Tuning:
+    """Tries the scale, then ranging, then rescoring by size, on a spread of the frames of the commonest size."""
+    require_known(pipeline.classes, dataset.classes, str(dataset.root), advice="Map them with --class NEW=OLD,OLD.")
+    trial = _Trial(pipeline, dataset.classes, dataset.records(split), most_frames)
+    start = ClipPipeline(pipeline, split, trial.samples, is_quiet=True).scaling(trial.samples[0])
+    size, usual = trial.samples[0].camera.size, Ranging.usual_of([sample.camera for sample in trial.samples])
+    scale = pipeline.spec.usual_scale(size) * start.factor
+    best = trial.climb(Tuned(size, round(scale, 6), usual, tuned_on=TrainedOn.of(trial.records)))
+    if not (math.isnan(usual.height_m) and math.isnan(usual.pitch_deg)):
+        if trial.ap(ranged := trial.climb(replace(best, ranging=True))) > _WORTH * trial.ap(best):
+            best = ranged
+        own = Sizes.fitted(usual, trial.truth, pipeline.classes).by_class
+        if own and trial.ap(sized := replace(best, sizes=dict(own))) > trial.ap(best):
+            best = sized
+    return Tuning(best, trial.tried, _describe(best), len(trial.records))
+
+
+class _Trial:
+    def __init__(self, pipeline: Pipeline, classes: Sequence[str], records: Sequence[Record], most: int) -> None:
+        samples = [Sample.of_file(one["file_name"], one["conditions"], labelled_size(one)) for one in records]
+        sizes = Counter(sample.camera.size for sample in samples).most_common(1)
+        rows = [row for row, sample in enumerate(samples) if sample.camera.size == sizes[0][0]]
+        rows = list(itertools.islice(spread(rows), most))
+        self.records, self.samples = [records[row] for row in rows], [samples[row] for row in rows]
+        own = np.array(match_classes(classes, pipeline.classes))
+        self.truth = [(samples[row].camera, _true_boxes(records[row], own)) for row in rows]
+        if not any(len(boxes) for _, boxes in self.truth):
+            raise InputError("These frames have no boxes to tune on.")
+        self._pipeline, self._classes = pipeline, classes
+        self.labels = np.array(match_classes(pipeline.classes, classes))
+        self.tried: dict[str, float] = {}
+        self._found: Callable[[int, Plan], Rows] = cache(lambda row, plan: pipeline.run(self.samples[row].read(), plan))
+
+    def climb(self, start: Tuned) -> Tuned:
+        for step in (_STEP, 1 / _STEP):
+            best = start
+            for _ in range(_MOST_STEPS):
+                if self.ap(best) * _WORTH >= self.ap(other := replace(best, scale=round(best.scale * step, 4))):
+                    break
+                best = other
+            if best is not start:
+                return best
+        return start
+
+    def ap(self, tuned: Tuned) -> float:
+        if (name := _describe(tuned)) not in self.tried:
+            rows = track(range(len(self.samples)), name, len(self.samples))
+            table = BoxTable.concatenate([detection_rows(row, self._detect(tuned, row)) for row in rows])
+            self.tried[name] = score(self.records, table[table.label >= 0], self._classes, [], coco()).overall.scores[
+                "AP"
+            ]
+        return self.tried[name]
+
+    def _detect(self, tuned: Tuned, row: int) -> sv.Detections:
+        spec, camera = tuned.applied(self._pipeline.spec), self.samples[row].camera
+        scaling = Scaling(ranging=spec.ranging)
+        found = self._pipeline.detections(
+            rescored(spec, scaling, camera, self._found(row, plan_views(spec, scaling, camera)))
+        )
+        found.class_id = self.labels[found.class_id]
+        return found
+
+
+def _true_boxes(record: Record, labels: NDArray[np.int64]) -> Floats:
+    _, boxes = all_boxes([record], crowds=False)
+    corners = boxes["bbox"][:, :2]
+    return np.column_stack([corners, corners + boxes["bbox"][:, 2:], labels[boxes["category_id"]]])
+
+
+def _describe(tuned: Tuned) -> str:
+    return f"scale {tuned.scale:.3g}" + ", by distance" * tuned.ranging + ", rescored by size" * bool(tuned.sizes)
