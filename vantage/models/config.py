@@ -4,22 +4,37 @@ import ast
 import functools
 import math
 import operator
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import detectron2
 import yaml
 from detectron2.config import CfgNode, get_cfg
+from detectron2.data import MetadataCatalog
 from detectron2.utils.file_io import PathManager
 
 from vantage.errors import InputError, suggest
-from vantage.files import read_yaml
-from vantage.limits import require_modest
+from vantage.files import read_text, read_yaml
+from vantage.limits import YAML_BYTES, require_modest
 
 PathManager.set_logging(False)  # iopath's usage logger, which prints a traceback
 
 _MAX_LAYERS = 50
+_ZOO = Path(detectron2.__file__).parent / "model_zoo" / "configs"
+_RETINANET_SIZES = re.compile(
+    re.escape('!!python/object/apply:eval ["[[x, x * 2**(1.0/3), x * 2**(2.0/3) ] for x in [')
+    + r'((?: *[0-9]{1,5} *,)* *[0-9]{1,5} *)\]\]"\]'
+)
+# Detectron2 has gained these since its last release. None changes what a trained model finds.
+_NEWER_KEYS = (
+    *("FLOAT32_PRECISION", "DATALOADER.REPEAT_SQRT"),
+    *(f"SOLVER.{key}" for key in ("BASE_LR_END", "NUM_DECAYS", "RESCALE_INTERVAL")),
+    *(f"MODEL.ROI_BOX_HEAD.{key}" for key in ("USE_FED_LOSS", "FED_LOSS_FREQ_WEIGHT_POWER", "FED_LOSS_NUM_CLASSES")),
+)
+_SIGMOID = "MODEL.ROI_BOX_HEAD.USE_SIGMOID_CE"  # also newer, but it changes the scores
 
 
 def default_config() -> CfgNode:
@@ -56,12 +71,14 @@ def presets_of(module_file: str) -> Path:
 
 
 def find_config(name: str, presets: Path) -> Path:
-    """A file by its path, or a shipped preset by its name."""
+    """A file by its path, a shipped preset by its name, or a config of Detectron2's model zoo by its name there."""
     shipped = {path.stem: path for path in presets.glob("*.yaml")}
     if Path(name).is_file():
         return Path(name)
     if preset := shipped.get(name.removesuffix(".yaml")):
         return preset
+    if (zoo := _ZOO / f"{name.removesuffix('.yaml')}.yaml").is_relative_to(_ZOO) and zoo.is_file():
+        return zoo
     raise InputError(f"There is no config file '{name}'. The presets are: {', '.join(sorted(shipped))}.")
 
 
@@ -69,7 +86,7 @@ def read_layers(path: Path, presets: Path, _children: Sequence[Path] = ()) -> li
     """A YAML file's values after those of its _BASE_, which is a path relative to it or a preset's name."""
     if path.resolve() in _children:
         raise InputError(f"{path} is its own _BASE_.")
-    values = read_yaml(path)
+    values = _read_values(path)
     bases = values.pop("_BASE_", [])
     layers = []
     for base in map(str, bases if isinstance(bases, list) else [bases]):
@@ -78,7 +95,62 @@ def read_layers(path: Path, presets: Path, _children: Sequence[Path] = ()) -> li
         layers += read_layers(found, presets, (*_children, path.resolve()))
         if len(layers) + len(_children) > _MAX_LAYERS:
             raise InputError(f"{path} builds on more than {_MAX_LAYERS} configs.")
-    return [*layers, (path, values)]
+    layers.append((path, values))
+    # --dataset replaces DATASETS.TRAIN, which is all that a stock config says of its model's classes.
+    if not _children and (classes := _registered_classes([own for _, own in layers], path)):
+        layers.insert(0, (path, nested("MODEL.CLASS_NAMES", classes)))
+    return layers
+
+
+def _read_values(path: Path) -> dict[str, Any]:
+    """Detectron2 runs the Python in a config. The one expression in its own is worked out here instead."""
+
+    def sizes(match: re.Match[str]) -> str:
+        return str([[int(size) * 2 ** (step / 3) for step in range(3)] for size in match[1].split(",")])
+
+    text, count = _RETINANET_SIZES.subn(sizes, read_text(path, YAML_BYTES))
+    if code := re.search(r"^[^#\n]*!!python/", text, re.MULTILINE):
+        line = text.count("\n", 0, code.start()) + 1
+        raise InputError(f"{path}, line {line}: not valid YAML: Python in a config is never run. Write out its value.")
+    try:
+        values = yaml.safe_load(text) if count else read_yaml(path)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid YAML: {getattr(error, 'problem', error)}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: expected keys and their values.")
+    require_modest(values, path)
+    if "GLOBAL" in values and not values.get("PROJECT"):  # only a dump of the whole config has that section
+        _adapt_dump(values, path)
+    return values
+
+
+def _adapt_dump(values: dict[str, Any], path: Path) -> None:
+    """A dump states every default of the Detectron2 that wrote it, which may be newer than the installed one."""
+    known = get_cfg()
+    if _look_up(values, _SIGMOID) and _look_up(known, _SIGMOID) is None:
+        raise InputError(f"{path} sets {_SIGMOID}, which needs a newer Detectron2 than the installed one.")
+    unwanted = [key for key in (*_NEWER_KEYS, _SIGMOID) if _look_up(known, key) is None]
+    for key in (*unwanted, "MODEL.DEVICE", "DATALOADER.NUM_WORKERS"):  # those two suit the machine that trained it
+        section, _, name = key.rpartition(".")
+        if isinstance(node := _look_up(values, section) if section else values, dict):
+            node.pop(name, None)
+
+
+def _registered_classes(layers: Sequence[Mapping[str, Any]], path: Path) -> list[str]:
+    """Those of a stock config's training set, if Detectron2's catalog has it, as it has COCO and Pascal VOC."""
+    stated = [train for values in layers if (train := _look_up(values, "DATASETS.TRAIN")) is not None]
+    if not stated or any(values.get("PROJECT") for values in layers):
+        return []
+    merge(node := CfgNode({"TRAIN": ()}), {"TRAIN": stated[-1]}, str(path), "DATASETS.")
+    if not node.TRAIN or (name := str(node.TRAIN[0])) not in MetadataCatalog or MetadataCatalog.get(name).get("layout"):
+        return []
+    return list(MetadataCatalog.get(name).get("thing_classes", ()))
+
+
+def _look_up(values: Any, key: str) -> Any:
+    for part in key.split("."):
+        values = values.get(part) if isinstance(values, Mapping) else None
+    return values
 
 
 def merge_options(cfg: CfgNode, options: Sequence[str]) -> None:
