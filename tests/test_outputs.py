@@ -1,5 +1,6 @@
 """What every command that writes promises: it replaces only its own files, and only with whole ones."""
 
+import errno
 import json
 import os
 import shutil
@@ -224,3 +225,17 @@ def test_viewseg_predict_leaves_a_datasets_masks_alone(segmenter_run):
     Path("data/masks/val/val0/1.png").unlink()
     assert viewseg(["predict", str(segmenter_run[1]), "data/images/val/val0/1.png", "--output", "data"]) == 2
     assert contents("data").keys() == before.keys() - {"masks/val/val0/1.png"}
+
+
+def test_a_full_disk_is_named_while_a_video_is_encoded_and_while_the_files_are_published(monkeypatch):
+    def fail(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    publish("out", a="earlier")
+    with pytest.raises(OSError, match=r"No space left.*'out/a\.mp4'"), Outputs(Path("out"), "job") as outputs:
+        (outputs.draft / "a.mp4").symlink_to("/dev/full")
+        clip(outputs.draft / "a.mp4")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match=r"No space left.*'out'"):
+        publish("out", a="later")
+    assert contents("out") == {"a": b"earlier"}

@@ -85,8 +85,13 @@ class Outputs:
                 self.publish()
             elif isinstance(error, KeyboardInterrupt) and self.keeps_part:
                 self._publish_part()
-            elif isinstance(error, OSError) and error.errno:  # a failed write names no file, or one in the draft
-                error.filename = str(error.filename or self.folder).replace(str(self.draft), str(self.folder))
+            elif isinstance(error, OSError):
+                raise error
+        except OSError as failure:  # a failed write names no file, or one in the draft
+            if not failure.errno:
+                raise
+            name = str(failure.filename or self.folder).replace(str(self.draft), str(self.folder))
+            raise OSError(failure.errno, failure.strerror, name) from failure
         finally:
             self._close()
 

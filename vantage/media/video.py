@@ -220,13 +220,18 @@ def writing_video(
     with av.open(str(path.absolute()), "w", "mp4", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(10_000), _ENCODER)
         stream.codec_context.sample_aspect_ratio = pixel_aspect or Fraction(1)
+        is_sound = True
 
         def add(image: Pixels) -> None:
+            nonlocal is_sound
             if not stream.codec_context.is_open:  # 4:2:0 colour needs even sides
                 stream.height, stream.width = (side + side % 2 for side in image.shape[:2])
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+            packets, is_sound = stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")), False
+            container.mux(packets)
+            is_sound = True
 
         try:
             yield add
         finally:
-            container.mux(stream.encode())
+            if is_sound:  # FFmpeg crashes on a packet that follows a header which it could not write
+                container.mux(stream.encode())
