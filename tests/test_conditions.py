@@ -207,6 +207,7 @@ def test_a_header_says_what_its_column_is_and_in_which_unit(tmp_path, header, ce
     ("text", "message"),
     [
         ("file,pitch_deg\nnorth,0\nsouth,60", "line 3: pitch_deg '60' would look up.*pitch_down_deg"),
+        ("file,pitch_deg\nnorth,-90\nb.jpg,-60\nsouth,90", "line 4: pitch_deg '90' would look up"),
         ("file,pitch_down_deg\nnorth,-60", "line 2: pitch_down_deg '-60' would look up"),
         ("file,pitch_deg\nnorth,-450", "line 2: pitch_deg '-450' is impossible"),
         ("file,altitde_m\nnorth,60", "Did you mean altitude_m"),
@@ -281,3 +282,18 @@ def test_datasets_predict_and_extract_resolve_conditions_alike(trained):
     assert standard(read_conditions(Path("frames/conditions.csv"))[0].values) == {"altitude_m": 30.48, "pitch_deg": -80}
     write(Path("site/Conditions.CSV"), table.replace("200", "high"))
     assert ndft(["predict", str(trained[1]), "site", "--output", "other"]) == 2 and not Path("other").exists()
+
+
+@pytest.mark.parametrize(
+    ("header", "metres"),
+    [
+        ("Altitude (ft AGL)", 60.96),
+        ("Altitude [m AGL]", 200),
+        ("Height in feet above ground level", 60.96),
+        ("AGL (m)", 200),
+        ("OSD.height [ft]", 60.96),
+        ("Altitude (ft MSL)", None),
+    ],
+)
+def test_a_unit_may_stand_among_a_headers_words(tmp_path, header, metres):
+    assert applied(tmp_path, f"file,{header}\nb.jpg,200")[0][1][1].get("altitude_m") == metres

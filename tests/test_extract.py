@@ -125,3 +125,12 @@ def test_from_a_memory_card_to_a_trained_model(tmp_path):
     assert main(["split", "site"]) == main(["check", "site"]) == 0
     assert ndft(["train", "--config-file", "fast", "--dataset", "site", *TINY_FAST]) == 0
     assert "nuisance/altitude/accuracy" in Path("output/fast/metrics.json").read_text()
+
+
+def test_a_table_beside_the_video_gives_its_group_and_stated_values_replace_it_in_any_unit(tmp_path):
+    video = make_video(tmp_path / "card/a.mp4", 1)
+    write(tmp_path / "card/conditions.csv", "file,group,Altitude (ft),Gimbal Pitch,view\na.mp4,flight-1,200,-60,side\n")
+    assert extract(video, "out") == 0
+    assert extract(video, "out", "--name", "b", "--set", "altitude_m=30", "--set", "pitch_deg=-90") == 0
+    assert (values("altitude_m"), values("pitch_deg")) == ([60.96, 30], [-60, -90])
+    assert (values("group"), values("view")) == (["flight-1"] * 2, ["side"] * 2)

@@ -40,14 +40,15 @@ def extract_frames(
         log: by default, the one beside the video or inside it.
         offset_s: the log's time at the first frame.
         stated: values for the whole clip. They replace the log's.
-        name: the clip's, for its frames and its group; by default the video's.
+        name: the clip's, for its frames and, unless a conditions.csv gives one, its group; by default the video's.
     """
     if not (every_s == 0 or every_s >= 0.001):
         raise InputError(f"--every is {every_s:g}, but must be a number of seconds, or 0 for every frame.")
     name = re.sub(r"[^\w.-]+", "_", name or video.stem).strip(".-") or "clip"
     table, pattern = condition_table.find_file(output), f"{glob.escape(name)}_{'[0-9]' * 6}*.jpg"
     video = Path(os.path.abspath(video))
-    conditions_at = Resolver([video], Stated(stated or {}, heights or Heights(), log, offset_s)).of_video(video)
+    resolver = Resolver([video], Stated(stated or {}, heights or Heights(), log, offset_s))
+    conditions_at, group = resolver.of_video(video), resolver.groups.get(video, name)
     duration, damage = videos.describe(video).duration_s, None
     expected = math.ceil(duration / every_s) if duration and every_s else 0
     rows: list[condition_table.Row] = []
@@ -60,7 +61,7 @@ def extract_frames(
         try:
             for number, time, image in track(videos.sample_frames(video, every_s), "frame", expected):
                 Image.fromarray(image).save(outputs.draft / (file := f"images/{name}_{number:06}.jpg"), quality=95)
-                rows.append(condition_table.Row(file, {"group": name, **conditions_at(time)}))
+                rows.append(condition_table.Row(file, {"group": group, **conditions_at(time).without_aliases()}))
         except InputError as error:  # the frames that could be read are kept
             damage = error
         if not rows:

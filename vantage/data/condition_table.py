@@ -10,7 +10,7 @@ from vantage.data.dataset import Record
 from vantage.data.names import FrameIndex
 from vantage.errors import InputError, abridge
 from vantage.tables import Table, read_table, write_rows
-from vantage.telemetry.conditions import PITCH_UP, Conditions, column_key, is_alias, looks_up, read_columns, reading_of
+from vantage.telemetry.conditions import PITCH_UP, Conditions, column_key, looks_up, read_columns, reading_of
 
 FILE_NAME = "conditions.csv"
 ESTIMATED = "estimated"  # names the row's columns whose values `vantage label` estimated
@@ -53,8 +53,7 @@ def parse_stated(pairs: Sequence[str]) -> Conditions:
         if cells.setdefault(column, value) != value:
             raise InputError(f"--set gives {column} twice.")
     columns = _columns(Table(Path("--set"), list(cells), [list(cells.values())], [0], ",", ""), list(cells))
-    known = {column: value for column, (value,) in columns.items() if value is not None}
-    return Conditions({key: value for key, value in known.items() if not is_alias(key) or isinstance(value, str)})
+    return Conditions({column: value for column, (value,) in columns.items() if value is not None}).without_aliases()
 
 
 def _read_table(path: Path) -> Table:

@@ -58,11 +58,13 @@ class Resolver:
 
     Attributes:
         columns: those that the tables and the user give.
+        groups: those that the tables put the files in.
     """
 
     def __init__(self, paths: Sequence[Path], stated: Stated) -> None:
         self._stated, self._values = stated, Conditions.parse(stated.values)
         self._listed: dict[str, dict[str, Any]] = defaultdict(dict)
+        self.groups: dict[Path, str] = {}
         self._said: set[str] = set()
         wanted = set(map(str, paths))
         folders = {folder for parent in {path.absolute().parent for path in paths} for folder in _upwards(parent)}
@@ -70,6 +72,8 @@ class Resolver:
             for record in _listed_in(table, paths) if table.is_file() else ():
                 if record["file_name"] in wanted:
                     self._listed[record["file_name"]] |= record["conditions"]
+                    if record["group"] is not None:
+                        self.groups[Path(record["file_name"])] = record["group"]
         self.columns = list(dict.fromkeys(key for one in (*self._listed.values(), self._values) for key in one))
 
     def of_image(self, path: Path) -> Conditions:

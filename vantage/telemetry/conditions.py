@@ -24,8 +24,8 @@ _CAMERA = "(?:gimbal|gb|camera|cam)?"
 # A header's words without their separators; then the standard column, and the sign and offset that lead to it.
 _HEADERS = (
     (
-        "(?:flight|flying|drone|uav|camera|rel|relative)?(?:altitude|alt|height)"
-        "(?:agl|abovetakeoff|aboveground|rel|relative)?",
+        "(?:flight|flying|drone|uav|osd|camera|agl|rel|relative)?(?:altitude|alt|height|agl)"
+        "(?:agl|abovetakeoff(?:point)?|aboveground(?:level)?|rel|relative)?",
         *("altitude_m", 1, 0),
     ),
     (f"{_CAMERA}pitch(?:angle|up)?", "pitch_deg", 1, 0),
@@ -46,6 +46,7 @@ _LIGHTS |= {"daylight": "day", "dusk": "twilight", "dawn": "twilight"}
 _SPELT = {"altitude": "altitude_m", "height": "altitude_m", "pitch": "pitch_deg", "hfov": "hfov_deg"}
 _OTHER_WORDS = re.compile("(?<![a-z])(latitude|attitude|weight|patch|msl|asl|amsl|sea|abs|absolute|gps|px|pixels?)")
 _UPWARD_DEG = 10
+_STEEP_DEG = 45  # even a few of these show that flights which count differently have been pooled
 _MOSTLY = 0.9
 
 
@@ -54,6 +55,10 @@ class Conditions(dict[str, Any]):
 
     def __or__(self, other: Mapping[str, Any]) -> Self:  # type: ignore[override]
         return type(self)({**self, **other})
+
+    def without_aliases(self) -> Self:
+        """Less the numbers that a standard column repeats in its own unit, and may since have overridden."""
+        return type(self)({key: value for key, value in self.items() if not is_alias(key) or isinstance(value, str)})
 
     @classmethod
     def parse(cls, given: Mapping[str, Any] | None, *, expected: Sequence[str] = ()) -> "Conditions":
@@ -90,7 +95,9 @@ def column_key(name: str) -> str:
 @cache
 def reading_of(key: str) -> Reading | None:
     for words, column, sign, offset in _HEADERS:
-        if match := re.fullmatch(f"{words}(?:(?:in)?({'|'.join(_units(column))}))?", key.replace("_", "")):
+        units = "|".join(_units(column))
+        unit_last = re.sub(f"((?:_in)?_(?:{units}))(_.+)", r"\2\1", key)  # as in `Altitude (ft AGL)`
+        if match := re.fullmatch(f"{words}(?:(?:in)?({units}))?", unit_last.replace("_", "")):
             return Reading(column, match[1] or "", sign, offset)
     return None
 
@@ -137,7 +144,9 @@ def read_columns(table: Table, keys: Sequence[str]) -> dict[str, list[Any]]:
 
 def looks_up(pitches: Sequence[float]) -> bool:
     """Drones look down, so such numbers are more likely to count from another zero, or the other way."""
-    return bool(pitches) and (statistics.median(pitches) if min(pitches) < 0 else max(pitches)) > _UPWARD_DEG
+    if (highest := max(pitches, default=0)) <= _UPWARD_DEG:
+        return False
+    return highest >= _STEEP_DEG or min(pitches) >= 0 or statistics.median(pitches) > _UPWARD_DEG
 
 
 def _units(column: str) -> Mapping[str, float]:
