@@ -482,3 +482,23 @@ def test_a_folder_gives_each_log_once_and_no_other_table(caplog):
 def test_no_break_spaces_do_not_hide_a_subtitles_values():
     path = LOGS / "one_line_gimbal.SRT"
     assert srt_log(re.sub(r"(?<=[HY]) ", "\xa0", path.read_text())).samples == read_log(path).samples
+
+
+def test_the_command_prints_a_folder_and_gives_no_video_another_flights_times(capsys):
+    make_photo(Path("card/stills/p.JPG"))
+    write(Path("card/stills/p.DNG"), "")
+    write(Path("card/bad.SRT"), cues("Hello there."))
+    write(Path("card/v3.csv"), "time(millisecond),altitude(m),isTakingVideo\n0,7,0\n")
+    for number, seconds in ((1, 2), (2, 9), (3, 0)):
+        make_video(f"card/v{number}.MP4", np.zeros((20, 64, 96, 3), np.uint8))
+        if seconds:
+            write(Path(f"card/v{number}.SRT"), cues(*[f"[rel_alt: {number}0]"] * seconds))
+    assert main(["telemetry", "card"]) == 2
+    out, err = capsys.readouterr()
+    assert [row[:3] for row in rows(out)] == [
+        ["stills/p.JPG", "", 55.2],
+        *(["v1.MP4", time, 10] for time in range(2)),
+        *(["v2.SRT", time, 20] for time in range(9)),
+        ["v3.csv", 0, 7],
+    ]
+    assert "1 .dng" in err and "bad.SRT is not" in err and "not those of v2.MP4" in err and "v1." not in err

@@ -100,6 +100,7 @@ def _telemetry(args: argparse.Namespace) -> int:
     from vantage.tables import write_rows
     from vantage.telemetry import Heights, find_logs, read_log
     from vantage.telemetry.conditions import CAMERA_COLUMNS, STANDARD_COLUMNS
+    from vantage.telemetry.read import keeps_time_of
 
     stated, files = parse_stated(args.stated), find_logs(args.files)
     columns = list(dict.fromkeys([*STANDARD_COLUMNS, *stated, *CAMERA_COLUMNS]))
@@ -112,6 +113,9 @@ def _telemetry(args: argparse.Namespace) -> int:
             logger.error(str(error))
             failed = True
             continue
+        if not keeps_time_of(log, path):
+            logger.warning("The times of %s are not those of %s, so its rows have its own name.", log.path, path.name)
+            name = str(Path(name).with_name(log.path.name))
         for warning in log.warnings if log.samples else ["it holds no telemetry"]:
             logger.warning("%s: %s.", log.path, warning)
         write_rows(sys.stdout, ([name, s.time_s, *map((s.conditions() | stated).get, columns)] for s in log.samples))

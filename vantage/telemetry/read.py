@@ -8,12 +8,13 @@ from pathlib import Path
 
 from vantage.errors import InputError, abridge
 from vantage.media.images import IMAGE_SUFFIXES, find_files, natural, passed_over
-from vantage.media.video import VIDEO_SUFFIXES, read_frames, read_subtitles
+from vantage.media.video import VIDEO_SUFFIXES, describe, read_frames, read_subtitles
 from vantage.telemetry.flight_logs import is_flight_log, read_flight_log
 from vantage.telemetry.lens import for_shape
 from vantage.telemetry.photos import read_photo
 from vantage.telemetry.samples import Heights, Log
 from vantage.telemetry.subtitles import Cue, from_cues, read_srt
+from vantage.telemetry.timeline import Timeline
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +49,17 @@ def read_log(path: Path, heights: Heights | None = None, video: Path | None = No
         return read_flight_log(path, heights)
     advice = " DJI's own logs are encrypted: convert this one to CSV first." if suffix in (".txt", ".dat") else ""
     raise InputError(f"{path} is not an SRT, a CSV log, a photo or a video.{advice}")
+
+
+def keeps_time_of(log: Log, path: Path) -> bool:
+    """Whether the times are that file's own. A log that lies beside a video may be a whole flight's, or another's."""
+    if log.path == path:
+        return True
+    try:
+        Timeline(log, describe(path).duration_s)
+    except InputError:
+        return False
+    return not log.whole_flight
 
 
 def find_logs(paths: Sequence[Path]) -> list[Path]:
