@@ -92,6 +92,29 @@ def test_another_numbering_is_refused_until_it_is_stated(labels, ids, stated):
     assert score_files(data, results, result_ids=stated)["overall"]["AP"] == pytest.approx(100)
 
 
+def test_merging_classes_does_not_hide_ids_that_count_from_1():
+    labels, merges = [0] * 30 + [1] * 12, {"vehicle": ["car", "van"]}
+    data, results = yolo(labels, "[car, van, person]"), found([label + 1 for label in labels])
+    with pytest.raises(InputError, match=r"from 1.*--result-ids"):
+        score_files(data, results, classes=merges)
+    assert score_files(data, results, classes=merges, result_ids="from-1")["overall"]["AP"] == pytest.approx(100)
+    for ids in (labels, [0] * 42):  # a model of the dataset's classes, and one of the merged class
+        assert score_files(data, found(ids), classes=merges)["overall"]["AP"] == pytest.approx(100)
+
+
+def test_ids_that_went_through_an_array_of_floats_are_the_same_ids(coco):
+    boxes = read(coco / "annotations/instances_val.json")["annotations"]
+    entries = [box | {key: float(box[key]) for key in ("image_id", "category_id")} | {"score": 1} for box in boxes]
+    assert score_files(coco, write(Path("r.json"), entries))["overall"]["AP"] == pytest.approx(100)
+
+
+@pytest.mark.parametrize(("frames", "warning"), [([1, 3, 4, 5], "4 of the 5 images"), ([1, 3, 5], "one frame in 2")])
+def test_a_skipped_file_is_not_taken_for_a_stride(frames, warning):
+    write(Path("out/frames.csv"), "file,frame\n" + "".join(f"f{frame - 1}.jpg,{frame}\n" for frame in frames))
+    found([0]).rename("out/detections.json")
+    assert warning in score_files(yolo([0] * 5), Path("out"))["warnings"][0]
+
+
 def test_a_detector_that_takes_a_rare_class_for_a_common_one_is_scored():
     scores = score_files(yolo([1] * 30 + [2] * 12), found([1] * 42))
     assert scores["overall"]["classes"]["boat"]["AP"] == 0

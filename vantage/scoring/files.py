@@ -1,5 +1,6 @@
 """Score anyone's results against a dataset folder, with no images and no model: the work of `ndft score`."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -88,9 +89,9 @@ def _unseen_frames(folder: Path, records: Sequence[Record], root: Path) -> list[
     if not (index := folder / "frames.csv").is_file():
         return []
     table = read_table(index, lambda names: {"file", "frame"} <= set(names), "`file` and `frame` columns")
-    numbers, finder = table.numbers("frame")[:2], FrameIndex([record["file_name"] for record in records], str(root))
-    if numbers[1:] and (stride := (numbers[1] or 0) - (numbers[0] or 0)) > 1:
-        return [f"{folder} has one frame in {stride:g}. The objects of the others count as missed."]
+    if (stride := math.gcd(*(int(number) - 1 for number in table.numbers("frame") if number))) > 1:
+        return [f"{folder} has one frame in {stride}. The objects of the others count as missed."]
+    finder = FrameIndex([record["file_name"] for record in records], str(root))
     seen = {frame for name in set(table.texts("file")) for frame in finder.images(name or "")}
     text = f"{folder} is for {len(seen)} of the {len(records)} images. The objects of the others count as missed."
     return [text] if 0 < len(seen) < len(records) else []

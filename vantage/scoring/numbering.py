@@ -80,6 +80,7 @@ class ResultClasses:
         self._check_boxes(sample, truth.objects, hits.shape[1], warn)
         if not ids and not any(name for _, name in keys):
             self._check_ids(hits, labels, lookup)
+            self._check_start(hits, labels, lookup)
         given = set(labels[np.unique(found.label)].tolist())
         if len(found) and (never := [lookup.classes[i] for i in np.unique(truth.objects.label) if i not in given]):
             warn(f"There is no detection of {abridge(never, 10)}, which therefore scores 0.")
@@ -131,6 +132,16 @@ class ResultClasses:
                 f"{self.source} seems to number its classes otherwise than the dataset: "
                 f"its boxes put the id {abridge(found)}. {_ADVICE}"
             )
+
+    def _check_start(self, hits: Ints, labels: Ints, lookup: ClassLookup) -> None:
+        """Merged classes hide ids that are off by one from `_check_ids`, since most still land in the right class."""
+        wrong = (labels[hits[0]] != hits[1]).sum()
+        for start in (0, 1):
+            counted = {id_: -1 if label is None else label for id_, label in enumerate(lookup.sources.values(), start)}
+            if all(id_ in counted for id_, _ in self.keys):
+                left = (np.array([counted[id_] for id_, _ in self.keys], np.int64)[hits[0]] != hits[1]).sum()
+                if wrong > _CLEARLY * left and wrong - left >= min(_FEW, hits.shape[1] / 2):
+                    raise InputError(f"{self.source} seems to count its classes from {start}. {_ADVICE}")
 
 
 def _stated_names(ids: str, classes: Sequence[str]) -> Mapping[str, str]:

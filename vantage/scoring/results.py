@@ -16,6 +16,7 @@ import numpy as np
 
 from vantage.data.classes import ClassMap, members_of
 from vantage.data.dataset import Record
+from vantage.data.layouts.coco_entries import id_key
 from vantage.data.names import FrameIndex
 from vantage.data.provenance import TrainedOn
 from vantage.errors import InputError
@@ -125,7 +126,7 @@ class CocoResults:
 
     def locate(self, records: Sequence[Record], root: Path) -> tuple[BoxTable, set[int], list[Any]]:
         """The detections in these records, the records that have any, and the images that are not among them."""
-        by_id = {str(record["image_id"]): frame for frame, record in enumerate(records)}
+        by_id = {id_key(record["image_id"]): frame for frame, record in enumerate(records)}
         by_name = FrameIndex([record["file_name"] for record in records] if self.names_files else [], str(root))
         stems = Counter(Path(record["file_name"]).stem for record in records)
         for frame, record in enumerate(records):  # YOLO's tools use the stem as the id
@@ -136,11 +137,11 @@ class CocoResults:
                     by_id.setdefault(str(int(stem)), frame)
         frames = []
         for name, image_id in self._images:
-            found = by_name.images(str(name)) if name else [by_id.get(str(image_id), -1)]
+            found = by_name.images(str(name)) if name else [by_id.get(id_key(image_id), -1)]
             if len(found) > 1:
-                if by_id.get(str(image_id)) not in found:
+                if by_id.get(id_key(image_id)) not in found:
                     raise InputError(f"{self.path}: '{name}' could be any of {len(found)} images. Include its folder.")
-                found = [by_id[str(image_id)]]
+                found = [by_id[id_key(image_id)]]
             frames.append(found[0] if found else -1)
         strangers = [
             name or image_id for (name, image_id), frame in zip(self._images, frames, strict=True) if frame < 0
