@@ -10,7 +10,7 @@ BUILD ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
 PEERS := .peers/.ready
 HIT_UAV ?= datasets/hit-uav
 
-.PHONY: env demo test test-slow lint bench
+.PHONY: env demo test test-slow lint bench parity
 
 env: $(READY)
 
@@ -39,6 +39,9 @@ lint: $(READY)
 
 bench: $(PEERS)
 	"$(BIN)/python" benchmarks/speed/bench.py "$(HIT_UAV)" --peers .peers/bin/python $(ARGS)
+
+parity: $(PEERS)
+	"$(BIN)/python" benchmarks/speed/parity.py $(ARGS)
 
 # Without dependencies, so that the peers use our PyTorch and get no telemetry package.
 $(PEERS): $(READY) benchmarks/speed/peers.txt

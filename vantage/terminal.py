@@ -27,8 +27,18 @@ logger = logging.getLogger(__name__)
 _stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _LOG_PERIOD_S = 30
 
-_NO_DETECTRON2 = """Detectron2 is not installed. Run `make env` in a Vantage checkout, or
-`conda install -c conda-forge detectron2`, or build it from source (see the README)."""
+_TRAIN = "`pip install '.[train]'` for training, checkpoints and exporting, which also need Detectron2"
+_HUB = "`pip install '.[hub]'` for Hugging Face models"
+_EXTRAS = {
+    **dict.fromkeys(("onnx", "safetensors", "tensorboard"), _TRAIN),
+    **dict.fromkeys(("timm", "torch", "torchvision"), f"{_TRAIN}, or {_HUB}"),
+    **dict.fromkeys(("huggingface_hub", "transformers"), _HUB),
+}
+_NO_DETECTRON2 = """Detectron2 is not installed. In a clone of Vantage, run `make env`. Or install it from conda-forge \
+or from source, and run `pip install '.[train]'` (see docs/install.md)."""
+_DESKTOP_LIBRARIES = ("libGL.so", "libglib-2.0.so", "libgthread-2.0.so", "libxcb.so")
+_NO_DESKTOP = """OpenCV's desktop build does not load here ({}). Replace it: \
+`pip uninstall -y opencv-python && pip install --force-reinstall --no-deps opencv-python-headless`."""
 
 
 class _Handler(logging.Handler):
@@ -71,10 +81,10 @@ def run_command(command: Callable[[], int | None]) -> int:
     try:
         with stopping_in_order():
             return command() or 0
-    except ModuleNotFoundError as error:
-        if error.name != "detectron2":
+    except ImportError as error:
+        if not (remedy := _remedy(error)):
             raise
-        return _fail(_NO_DETECTRON2, 2)
+        return _fail(remedy, 2)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
@@ -86,6 +96,15 @@ def run_command(command: Callable[[], int | None]) -> int:
         return _fail(str(error), 1)
     except KeyboardInterrupt as error:
         return _fail("interrupted", error.status if isinstance(error, Stopped) else 130)
+
+
+def _remedy(error: ImportError) -> str | None:
+    """For what the base install leaves out. Any other failed import is a bug."""
+    if not isinstance(error, ModuleNotFoundError):
+        return _NO_DESKTOP.format(error) if str(error).startswith(_DESKTOP_LIBRARIES) else None
+    if (package := (error.name or "").partition(".")[0]) in _EXTRAS:
+        return f"{package} is not installed. In a clone of Vantage, run {_EXTRAS[package]} (see docs/install.md)."
+    return _NO_DETECTRON2 if package in ("detectron2", "fvcore") else None
 
 
 def _fail(message: str, status: int) -> int:

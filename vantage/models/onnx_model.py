@@ -1,8 +1,12 @@
 """Run an ONNX file with ONNX Runtime."""
 
+import io
 import json
+import logging
 import os
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,9 +18,11 @@ from numpy.typing import NDArray
 from vantage.errors import InputError
 from vantage.media.images import Pixels
 
+logger = logging.getLogger(__name__)
+
 FORMAT_VERSION = 1
 SUFFIX = ".onnx"
-_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,8 @@ class OnnxModel:
     """
     Attributes:
         config: the model's, if Vantage exported it.
+        inputs: each one's shape, with a name or None for a dynamic side.
+        input_types: as ONNX writes them, such as `tensor(float)`.
     """
 
     def __init__(self, path: Path, providers: Sequence[Any] = (_CPU,)) -> None:
@@ -53,7 +61,8 @@ class OnnxModel:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the decoder needs the cores too
         self.path = path
         try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=providers)
+            # The runtime's own fallback prints to stdout, and forgets which GPU was asked for.
+            self._session = onnxruntime.InferenceSession(path, options, providers=providers, enable_fallback=0)
             self.metadata: Mapping[str, str] = self._session.get_modelmeta().custom_metadata_map
             version = int(self.metadata.get("vantage_format_version", 0))
             self.config: dict[str, Any] | None = json.loads(self.metadata["config"]) if version else None
@@ -63,23 +72,50 @@ class OnnxModel:
         if version > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}. Upgrade Vantage to open it.")
         self.inputs: dict[str, list[Any]] = {one.name: one.shape for one in self._session.get_inputs()}
+        self.input_types: dict[str, str] = {one.name: one.type for one in self._session.get_inputs()}
+        self.is_on_gpu = _CUDA in self._session.get_providers()
 
     def on(self, device: str) -> "OnnxModel":
-        """The model on `cpu`, `cuda` or `cuda:N`. `auto` is the GPU if ONNX Runtime can use one."""
+        """The model on `cpu`, `cuda` or `cuda:N`. `auto` and `auto:N` are the GPU if ONNX Runtime can use it."""
+        if device == "cpu":
+            return self
+        if not (match := re.fullmatch(r"(auto|cuda)(?::([0-9]{1,4}))?", device)):
+            raise InputError(f"The device is '{device}', but for an ONNX file it must be auto, cpu, cuda or cuda:N.")
+        choices = self._gpu_providers(int(match[2] or 0))
+        # A build lists the providers that it was compiled with, whether or not their libraries and a GPU are there.
+        for providers in choices:
+            if providers[0][0] == _TENSORRT:
+                logger.info("Trying TensorRT. If it is installed, building its engine may take minutes.")
+            try:
+                if (model := OnnxModel(self.path, providers)).is_on_gpu:
+                    return model
+            except InputError as error:
+                logger.info("%s did not start: %s", providers[0][0], error.__cause__)
+        if match[1] == "cuda":
+            advice = "check its CUDA and cuDNN libraries" if choices else "install ONNX Runtime's GPU build"
+            raise InputError(
+                f"The device is '{device}', but this ONNX Runtime cannot run {self.path} there. Use cpu, or {advice}."
+            )
+        if choices:
+            logger.warning("ONNX Runtime is built for CUDA but could not use it, so %s runs on the CPU.", self.path)
+        return self
+
+    def _gpu_providers(self, index: int) -> list[list[Any]]:
+        """What to try, best first. In each list, a provider takes the nodes that those before it leave."""
         import onnxruntime
 
-        kind, _, index = device.partition(":")
-        can_use_gpu = _CUDA in onnxruntime.get_available_providers()
-        if kind == "cpu" or (kind == "auto" and not can_use_gpu):
-            return self
-        if kind in ("auto", "cuda") and can_use_gpu:
-            model = OnnxModel(self.path, [(_CUDA, {"device_id": int(index or 0)}), _CPU])
-            if kind == "auto" or _CUDA in model._session.get_providers():  # it falls back to the CPU by itself
-                return model
-        raise InputError(
-            f"The device is '{device}', but this ONNX Runtime cannot run {self.path} there. "
-            "Use cpu, or install ONNX Runtime's GPU build."
-        )
+        if _CUDA not in (available := onnxruntime.get_available_providers()):
+            return []
+        if hasattr(onnxruntime, "preload_dlls"):  # from 1.21, it finds the CUDA libraries that pip installed
+            with redirect_stdout(io.StringIO()):
+                onnxruntime.preload_dlls()
+        # For each new shape, TensorRT builds another engine, and cuDNN by default times every convolution again.
+        is_fixed = all(isinstance(side, int) for shape in self.inputs.values() for side in shape)
+        cuda = [
+            (_CUDA, {"device_id": index, "cudnn_conv_algo_search": "EXHAUSTIVE" if is_fixed else "HEURISTIC"}),
+            _CPU,
+        ]
+        return [[(_TENSORRT, {"device_id": index}), *cuda], cuda] if is_fixed and _TENSORRT in available else [cuda]
 
     @property
     def preprocessing(self) -> Preprocessing:
