@@ -134,6 +134,11 @@ def test_a_stated_scale_is_used_and_nothing_is_searched():
     assert detector.batches == [(1, 60, 80)] * 3
 
 
+def test_a_frame_that_the_search_ran_is_not_run_again():
+    assert run_folder(detector := picky(), [(squares((320, 240), 16), {})]) == [12]
+    assert detector.batches.count((1, 240, 320)) == 1
+
+
 def test_each_size_in_a_folder_gets_its_own_scale():
     assert run_folder(picky(), [(squares((320, 240), 16), {}), (squares((1280, 960), 64), {})] * 2) == [12] * 4
 
@@ -143,7 +148,7 @@ def test_stills_without_logs_are_run_at_three_scales_and_each_object_comes_once(
     found = json.loads(Path("out/detections.json").read_text())
     assert np.bincount([one["image_id"] for one in found]).tolist() == [4] * 8
     assert [one["bbox"][2] for one in found[:16:4]] == pytest.approx([10, 16, 16, 26], abs=2)
-    assert min(one["score"] for one in found) > 0.5  # at one scale, the smallest and the largest get 0.4
+    assert found[0]["score"] == pytest.approx((0 + 0.4 + 0.9) / 3, abs=1e-3)  # unseen, seen and sure as it grows
 
 
 def test_a_logged_zoom_counts_though_the_training_lens_is_unknown():

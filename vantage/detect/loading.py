@@ -2,7 +2,9 @@
 
 import pkgutil
 import re
+import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from vantage.data.classes import ClassMap
@@ -24,6 +26,8 @@ type Model = str | Path | Function | Detector
 
 _CHECKPOINTS = "ndft.loading:open_checkpoint"  # by name, since only they need Detectron2
 _HUB_NAME = re.compile(r"(?!(output|runs)/)\w[\w.-]*/\w[\w.-]*")
+_ULTRALYTICS = re.compile(rb"ultralytics\.|models\.yolo")  # the modules whose classes its pickles name
+_PICKLE_HEAD_BYTES = 2**16
 _FILES = (".onnx", ".pth", ".pt", ".pkl", ".safetensors", ".json", ".yaml")
 
 
@@ -69,6 +73,7 @@ def open_detector(model: Model, device: str = "auto", classes: Sequence[str] = (
             raise InputError(f"There is no model at {path}.")
         require_size(path, MODEL_BYTES)
         return onnx_detector(OnnxModel(path).on(device), classes)
+    refuse_ultralytics_checkpoint(path)
     detector: Detector = pkgutil.resolve_name(_CHECKPOINTS)(model, device, classes, config)
     return detector
 
@@ -77,6 +82,22 @@ def onnx_detector(model: OnnxModel, classes: Sequence[str] = ()) -> Detector:
     if model.config and classes:
         raise InputError(f"{model.path} names its own classes. --class renames them.")
     return ExportedDetector(model) if model.config else open_ultralytics(model, classes)
+
+
+def refuse_ultralytics_checkpoint(path: Path) -> None:
+    """It is known by the bytes of its pickle, which is not loaded."""
+    head = b""
+    if path.suffix != ".pt" or not path.is_file():
+        return
+    with suppress(Exception), zipfile.ZipFile(path) as archive:  # a damaged archive can raise anything
+        head = archive.open(next(one for one in archive.namelist() if one.endswith("/data.pkl"))).read(
+            _PICKLE_HEAD_BYTES
+        )
+    if _ULTRALYTICS.search(head):
+        raise InputError(
+            f"{path} is an Ultralytics checkpoint, which only their code can open. "
+            f"Export it to ONNX, and give that file: yolo export model={path} format=onnx"
+        )
 
 
 def read_classes(stated: str) -> list[str]:

@@ -77,7 +77,7 @@ class Pipeline:
         if self.searches and not is_settled:
             scaling = search.choose()
             return self.detections(rescored(self.spec, scaling, sample.camera, search.found(0, scaling)))
-        return self.under(search.stated(self.scale or 1), sample)
+        return self.under(search.stated(self.scale or 1), sample, {})
 
     def for_clip(self, images: Sequence[Image], conditions: Sequence[Given] = ()) -> "ClipPipeline":
         """What to call on each frame of a clip, given some or all of them. It reads only a few."""
@@ -88,10 +88,12 @@ class Pipeline:
     def searches(self) -> bool:
         return self.tiling and not self.scale
 
-    def under(self, scaling: Scaling, sample: Sample) -> sv.Detections:
+    def under(self, scaling: Scaling, sample: Sample, ready: Mapping[tuple[str, Plan], Rows]) -> sv.Detections:
+        """`ready` holds what some frames have already given under some plans."""
         image, changes = sample.read(), _MIXED if scaling.is_mixed else (1,)
         scalings = (replace(scaling, factor=scaling.factor * change) for change in changes)
-        found = [self.run(image, plan_views(self.spec, one, sample.camera, self.tiling)) for one in scalings]
+        keys = ((sample.name, plan_views(self.spec, one, sample.camera, self.tiling)) for one in scalings)
+        found = [ready[key] if key in ready else self.run(image, key[1]) for key in keys]
         rows = merge_scales(found, self.spec.nms_iou) if scaling.is_mixed else found[0]
         return self.detections(rescored(self.spec, scaling, sample.camera, rows))
 
@@ -135,13 +137,18 @@ class ClipPipeline:
         self._pipeline, self._name, self._are_stills, self._is_quiet = pipeline, name, are_stills, is_quiet
         self._samples: dict[Hashable, list[Sample]] = defaultdict(list)
         self._chosen: dict[Hashable, Scaling] = {}
+        self._ready: dict[tuple[str, Plan], Rows] = {}
         self.notes: list[str] = []
         for sample in samples:
             self._samples[self._kind(sample.camera)].append(sample)
 
-    def __call__(self, image: Image, conditions: Given = None) -> sv.Detections:
+    def __call__(self, image: Image, conditions: Given = None, path: str | Path = "") -> sv.Detections:
+        """`path` is the file that an array was read from."""
         sample = _sample(image, conditions)
-        return self._pipeline.under(self.scaling(sample), sample)
+        sample = replace(sample, name=sample.name or str(path))
+        found = self._pipeline.under(self.scaling(sample), sample, self._ready)
+        self._ready = {key: rows for key, rows in self._ready.items() if key[0] != sample.name}
+        return found
 
     def scaling(self, sample: Sample) -> Scaling:
         if (kind := self._kind(sample.camera)) not in self._chosen:
@@ -154,11 +161,13 @@ class ClipPipeline:
         if not pipeline.searches:
             return search.stated(pipeline.scale or 1)
         chosen = search.choose()
+        is_seen = search.has_objects(chosen)
+        self._ready |= search.named_results()
         if self._are_stills and spec.frame_size and chosen.ranging:
             is_many = len(samples) * width * height * chosen.factor**2 >= _LEAST_MIXED * math.prod(spec.frame_size)
             chosen = replace(chosen, is_mixed=is_many and not any(chosen.ranging.knows(one.camera) for one in samples))
         if chosen != search.naturals[0] or len(search.naturals) > 1:
-            self.notes.append(f"{self._name}, {width}×{height}: {_describe(chosen)}")
+            self.notes.append(f"{self._name}, {width}×{height}: {_describe(chosen, is_seen)}")
             if not self._is_quiet:
                 logger.info(self.notes[-1])
         return chosen
@@ -182,8 +191,9 @@ def _sample(image: Image, conditions: Given) -> Sample:
     return Sample.of_file(image, known) if isinstance(image, str | Path) else Sample.of_image(as_pixels(image), known)
 
 
-def _describe(scaling: Scaling) -> str:
-    parts = [f"the pictures suit a scale of {scaling.factor:.3g}"]
+def _describe(scaling: Scaling, is_seen: bool) -> str:
+    verdict = "suit" if is_seen else "show too few objects to be sure, but suggest"
+    parts = [f"the pictures {verdict} a scale of {scaling.factor:.3g}"]
     if offset := scaling.height_offset_m:
         parts.append(f"heights {abs(offset):g} m {'lower' if offset > 0 else 'higher'} than the logged ones")
     if not scaling.trusts_pitch:

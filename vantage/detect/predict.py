@@ -74,7 +74,7 @@ class _Detecting(Task[_Result]):
 
     def begin(self, clip: Clip, folder: Path, is_first: bool) -> Step[_Result]:
         def step(frame: Frame, image: Pixels) -> tuple[_Result, Callable[[], Pixels]]:
-            shown = show(found := detect(image, frame.conditions), image)
+            shown = show(found := detect(image, frame.conditions, "" if clip.is_video else frame.source.path), image)
             return (found, shown), partial(draw, image, shown, self._pipeline.classes)
 
         are_stills = not (clip.is_video or self._tracker)

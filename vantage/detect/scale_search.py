@@ -18,8 +18,10 @@ type Curve = dict[float, float]  # the evidence at each factor
 
 GROSS = 2.0  # a model that was not trained with ranging is left alone within this factor of the usual distance
 _SURE = 0.6
-_FEW = 3.0  # less evidence than this decides nothing
-_OWN_MARGIN, _FOREIGN_MARGIN = 1.2, 1.5  # how much more must be found than at a natural scale, to leave it
+_FEW = 3  # fewer sure objects than this decide nothing
+_POWER = 8
+_OWN_MARGIN, _FOREIGN_MARGIN = 1.1, 1.35  # how much more evidence than a natural scale's it takes to leave that
+_CHANCE = 1.5  # and more, by this over the root of the number of objects
 _STEP = math.sqrt(2)
 _LEAST_PX, _LEAST_FACTOR = 96, 1 / 12
 _MOST_PX, _MOST_BLIND_PX, _MOST_SCALE = 4096, 1300, 4.0  # blind: while nothing has been found
@@ -45,6 +47,7 @@ class ScaleSearch:
         self._frames: list[tuple[Sample, Pixels]] = []
         self._found: dict[tuple[int, Plan], Rows] = {}
         self._ranging = self._usual_camera() if ranging else None
+        self._is_clear = False
         self._margin = _OWN_MARGIN if spec.frame_size and not spec.is_tuned else _FOREIGN_MARGIN
 
     def stated(self, factor: float) -> Scaling:
@@ -65,12 +68,12 @@ class ScaleSearch:
     def choose(self) -> Scaling:
         """A glance at a few frames settles the ordinary case. Any other answer rests on more."""
         total, chosen = len(self._cameras), self.naturals[0]
-        for count in (min(max(total // 8, 1), 4), min(max(total // 12, 4), 16)):
+        for count in (min(max(total // 8, 1), 4), min(max(total // 12, 6), 16)):
             self._read(min(count, max(1, _HELD_PX // math.prod(self._size))))
             if not self._frames:
                 break
             chosen = self._best(self.naturals)
-            if chosen in self.naturals and self._evidence(chosen) >= _FEW:
+            if chosen in self.naturals and self._is_clear and not self._is_far_out(chosen):
                 break
         return chosen
 
@@ -80,6 +83,14 @@ class ScaleSearch:
         if (key := (frame, plan_views(self._spec, scaling, sample.camera))) not in self._found:
             self._found[key] = self._run(image, key[1])
         return self._found[key]
+
+    def has_objects(self, scaling: Scaling) -> bool:
+        return self._count(scaling) >= _FEW
+
+    def named_results(self) -> dict[tuple[str, Plan], Rows]:
+        """What need not be run again."""
+        names = [sample.name for sample, _ in self._frames]
+        return {(names[frame], plan): rows for (frame, plan), rows in self._found.items() if names[frame]}
 
     def _usual_camera(self) -> Ranging | None:
         """What the model does not know of its own is taken from the clip, so that changes within it still count."""
@@ -105,14 +116,22 @@ class ScaleSearch:
         tried = [natural for natural in naturals if natural.factor in curve or natural.is_plain]
         natural = tried[-1] if self._evidence(tried[-1]) > 1.1 * self._evidence(tried[0]) else tried[0]
         peak = max(curve, key=curve.__getitem__)
-        if not (self._beats(curve[peak], natural) and self._is_real(base, curve, peak)):
+        self._is_clear = self._count(natural) >= _FEW and curve[peak] <= self._margin * self._evidence(natural)
+        if not (self._beats(replace(base, factor=peak), natural) and self._is_real(base, curve, peak)):
             return natural
-        weights = (np.array(list(curve.values())) - 0.8 * curve[peak]).clip(0)
-        factor = math.exp(np.average(np.log(list(curve)), weights=weights))
-        return self._or_offset(replace(base, factor=float(f"{factor:.2g}")), naturals)
+        return self._or_offset(replace(base, factor=float(f"{_summit(curve):.2g}")), naturals)
 
-    def _beats(self, evidence: float, natural: Scaling) -> bool:
-        return evidence > self._margin * self._evidence(natural) + _FEW
+    def _beats(self, rival: Scaling, natural: Scaling) -> bool:
+        if (count := self._count(rival)) < _FEW:
+            return False
+        margin = 1 if self._is_far_out(natural) else self._margin * (1 + _CHANCE / math.sqrt(count))
+        return self._evidence(rival) > margin * self._evidence(natural)
+
+    def _is_far_out(self, scaling: Scaling) -> bool:
+        """Heights past all that the model is meant for are as likely to be above the sea, so they get no credit."""
+        if not (own := self._spec.ranging) or not scaling.ranging:
+            return False
+        return bool(np.median([camera.height_m for camera in self._cameras]) > own.max_zoom * own.height_m)
 
     def _climb(self, base: Scaling, naturals: Sequence[float]) -> Curve:
         """Half an octave at a time, outwards from the cheapest natural scale, for as long as that may pay."""
@@ -121,12 +140,15 @@ class ScaleSearch:
         def measure(factor: float) -> None:
             curve[factor] = self._evidence(replace(base, factor=factor))
 
+        def is_blind() -> bool:
+            return all(self._count(replace(base, factor=factor)) < _FEW for factor in curve)
+
         if self._spec.frame_size:
             measure(base.factor)
         else:  # its own scale is the coarsest worth trying
             plain = min(self._spec.own_scale(self._size), *np.divide(self._spec.view_size, self._size) * _STEP**2)
             measure(float(plain / self._spec.own_scale(self._size)))
-        while self._spec.frame_size and (max(curve.values()) < _FEW or curve[min(curve)] >= max(curve.values())):
+        while self._spec.frame_size and (is_blind() or curve[min(curve)] >= 0.8 * max(curve.values())):
             lower = min(curve) / _STEP
             if lower < _LEAST_FACTOR * base.factor or self._longer_side(base, lower) < _LEAST_PX:
                 break
@@ -137,8 +159,8 @@ class ScaleSearch:
             higher = next((factor for factor in ahead if factor < 1.2 * _STEP * top), top * _STEP)
             rises = curve[top] >= 1.08 * max((value for key, value in curve.items() if key < top), default=0)
             is_first = top == base.factor and curve[top] >= 0.9 * best
-            if (ahead and (best < _FEW or curve[top] >= 0.6 * best)) or (
-                (best < _FEW or rises or is_first) and self._may_enlarge(base, higher, best < _FEW)
+            if (ahead and (is_blind() or curve[top] >= 0.6 * best)) or (
+                (is_blind() or rises or is_first) and self._may_enlarge(base, higher, is_blind())
             ):
                 measure(higher)
             else:
@@ -162,8 +184,8 @@ class ScaleSearch:
             sure = self._sure(frame, replace(base, factor=peak))
             near = (factor for factor in curve if factor != peak and abs(math.log(factor / peak)) < math.log(2))
             others = np.vstack([sure[:0], *(self._sure(frame, replace(base, factor=one), 0.3) for one in near)])
-            again += sure[are_same(sure, others, 0.6).any(axis=1), SCORE].sum()
-        return again >= 0.2 * curve[peak]
+            again += are_same(sure, others, 0.6).any(axis=1).sum()
+        return again >= 0.2 * self._count(replace(base, factor=peak))
 
     def _or_offset(self, chosen: Scaling, naturals: Sequence[Scaling]) -> Scaling:
         """Heights above the sea need a subtraction, not a factor. The two differ where the heights do."""
@@ -171,15 +193,22 @@ class ScaleSearch:
         if not (self._spec.ranging and self._ranging and np.ptp(heights) * 10 > chosen.factor * heights.mean() > 0):
             return chosen
         probed = np.mean([sample.camera.height_m for sample, _ in self._frames])
-        options = [
-            replace(natural, height_offset_m=offset)
-            for natural in naturals
-            for change in (1, 0.84, 1.19)
-            if heights.min() - (offset := round(probed * (1 - change * chosen.factor / natural.factor)))
-            > LEAST_HEIGHT_M
-        ]
+        options = []
+        for natural in naturals:
+
+            def lowered(height: float, natural: Scaling = natural) -> Scaling:
+                offset = min(probed - height, heights.min() - 2 * LEAST_HEIGHT_M)
+                return replace(natural, height_offset_m=round(offset))
+
+            if (start := probed * chosen.factor / natural.factor) > probed - heights.min():
+                curve = {height: self._evidence(lowered(height)) for height in (start / _STEP, start, start * _STEP)}
+                for end, step in ((min(curve), 1 / _STEP), (max(curve), _STEP)):
+                    if curve[end] == max(curve.values()):
+                        curve[end * step] = self._evidence(lowered(end * step))
+                options.append(lowered(_summit(curve)))
         best = max(options, key=self._evidence, default=chosen)
-        return best if self._evidence(best) >= self._evidence(chosen) else chosen
+        credit = 1.1 if self._is_far_out(chosen) else 1
+        return best if credit * self._evidence(best) >= self._evidence(chosen) else chosen
 
     def _doubts_pitch(self, natural: Scaling) -> bool:
         """Some aircraft log a level gimbal whatever it does, and we would skip half of the ground."""
@@ -187,11 +216,23 @@ class ScaleSearch:
         is_level = (one.pitch_deg > -LEAST_PITCH_DEG or ground_rows(one) != (0, one.size[1]) for one in cameras)
         if not (natural.ranging and any(is_level)):
             return False
-        return self._beats(self._evidence(replace(natural, trusts_pitch=False)), natural)
+        return self._beats(replace(natural, trusts_pitch=False), natural)
 
     def _sure(self, frame: int, scaling: Scaling, least: float = _SURE) -> Rows:
         rows = self.found(frame, scaling)
         return rows[rows[:, SCORE] >= least]
 
+    def _count(self, scaling: Scaling) -> int:
+        return sum(len(self._sure(frame, scaling)) for frame in range(len(self._frames)))
+
     def _evidence(self, scaling: Scaling) -> float:
-        return sum(float(self._sure(frame, scaling)[:, SCORE].sum()) for frame in range(len(self._frames)))
+        """At twice the right size nearly as many objects are found, but less surely, so the surest count most."""
+        return sum(float((self.found(frame, scaling)[:, SCORE] ** _POWER).sum()) for frame in range(len(self._frames)))
+
+
+def _summit(curve: Curve) -> float:
+    """The middle of the top, which is steadier than its highest point."""
+    peak = max(curve, key=curve.__getitem__)
+    near = {place: value for place, value in curve.items() if 0.45 < place / peak < 2.2}
+    weights = (np.array(list(near.values())) - 0.7 * curve[peak]).clip(1e-12)
+    return math.exp(np.average(np.log(list(near)), weights=weights))

@@ -1,5 +1,6 @@
 """Follow detections from frame to frame, with the `trackers` library."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
@@ -11,6 +12,8 @@ from trackers import BoTSORTTracker, SORTTracker
 from vantage.detect.merging import survivors
 from vantage.errors import choose
 from vantage.media.images import Pixels
+
+logging.getLogger("trackers").setLevel(logging.ERROR)  # it warns of each frame that has no texture
 
 _SAME_OBJECT_IOU = 0.6
 _LOW_SHARE = 0.5  # boxes down to this share of the threshold may continue a track, though not start one

@@ -79,8 +79,9 @@ class Scorer(Models):
     @abstractmethod
     def print_results(self, title: str, results: Results) -> None: ...
 
-    def read_model(self, source: str) -> Checkpoint:
-        return read_checkpoint(source)
+    def read_model(self, job: Job, source: str) -> tuple[Job, Checkpoint]:
+        """With the job that the model's files complete."""
+        return job, read_checkpoint(source)
 
     def open_for_scoring(self, job: Job, cfg: CfgNode, checkpoint: Checkpoint) -> Any:
         """Register the test sets and load the model. Afterwards `cfg` names the model's classes."""
@@ -98,7 +99,7 @@ class Scorer(Models):
         source = cfg.MODEL.WEIGHTS if named and cfg.MODEL.WEIGHTS not in ("", imagenet.KEYWORD) else cfg.OUTPUT_DIR
         if not source:
             raise InputError("Name the model to score: MODEL.WEIGHTS PATH, a run folder or a checkpoint.")
-        checkpoint = self.read_model(source)
+        job, checkpoint = self.read_model(job, source)
         cfg = self.load_config(job, checkpoint)
         if not cfg.DATASETS.TEST:
             raise InputError("There is no val or test split to score. Pass --dataset DIR and --split NAME.")

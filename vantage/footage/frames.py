@@ -91,7 +91,10 @@ class FrameReader:
                     )
 
     def report(self, source: Source, error: BaseException) -> None:
-        name_fault(source.path, error)
+        if isinstance(error, video.DamagedVideoError):  # its other frames are kept
+            logger.warning(str(error))
+        else:
+            name_fault(source.path, error)
         self.faulty.append(source.path)
 
     def _video(self, source: Source) -> Iterator[tuple[Frame, Pixels]]:

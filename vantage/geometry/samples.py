@@ -13,12 +13,16 @@ from vantage.media.images import Pixels, image_size, read_image
 
 @dataclass(frozen=True)
 class Sample:
+    """`name` is its file's path, if it has one to itself."""
+
     camera: Camera
     read: Callable[[], Pixels]
+    name: str = ""
 
     @classmethod
     def of_file(cls, path: str | Path, conditions: Mapping[str, Any], labelled_size: Size | None = None) -> Self:
-        return cls(Camera.of(conditions, labelled_size or image_size(path)), partial(read_image, path, labelled_size))
+        camera = Camera.of(conditions, labelled_size or image_size(path))
+        return cls(camera, partial(read_image, path, labelled_size), str(path))
 
     @classmethod
     def of_image(cls, image: Pixels, conditions: Mapping[str, Any]) -> Self:

@@ -71,9 +71,7 @@ def tiled_views(size: Size, scale: float, most: Size, overlap: int, rows: tuple[
         rows: the first row to cover and the one after the last, if not all are wanted.
     """
     if math.prod(size) * scale**2 > MAX_VIEWED_PIXELS:
-        raise InputError(
-            f"At a scale of {scale:.3g}, a frame is over {MAX_VIEWED_PIXELS // 10**6:,} megapixels."
-        )
+        raise InputError(f"At a scale of {scale:.3g}, a frame is over {MAX_VIEWED_PIXELS // 10**6:,} megapixels.")
     across = _spans((0, size[0]), size[0], scale, most[0], overlap)
     down = _spans(rows or (0, size[1]), size[1], scale, most[1], overlap)
     return [

@@ -41,7 +41,7 @@ def run_dataset(pipeline: Pipeline, dataset: str, evaluator: ConditionEvaluator,
         try:
             if isinstance(image, str):
                 raise InputError(image)
-            found = clips[os.path.dirname(record["file_name"])](image, record["conditions"])
+            found = clips[os.path.dirname(record["file_name"])](image, record["conditions"], record["file_name"])
         except InputError as error:
             evaluator.faults.append(name_fault(record["file_name"], error))
             continue

@@ -1,6 +1,7 @@
 """NDFT as the engine runs it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -16,7 +17,7 @@ from ndft.examples import ObjectCrops, WholeFrames
 from ndft.modeling import NDFTRCNN
 from ndft.predictor import Predictor, TorchDetector
 from ndft.reports.detections import run_sections
-from ndft.stock import stock_detector
+from ndft.stock import config_beside, read_any_checkpoint, stock_detector
 from ndft.trainer import NDFTTrainer
 from vantage.curation.checks import annotation_warnings
 from vantage.data.catalog import class_names, dataset_nuisances, register_datasets
@@ -32,7 +33,7 @@ from vantage.detect.tuned import Tuned
 from vantage.engine.run import Project
 from vantage.engine.scorer import Evaluation, Results
 from vantage.errors import InputError
-from vantage.models.checkpoint import Checkpoint, read_checkpoint
+from vantage.models.checkpoint import Checkpoint
 from vantage.models.config import merge
 from vantage.models.hardware import pick_device, pick_layout, pick_workers
 from vantage.models.jobs import Job
@@ -83,8 +84,13 @@ class NDFT(Project):
             raise InputError(f"{dataset} has masks, not boxes. It is for `viewseg`.")
         require_known(cfg.MODEL.CLASS_NAMES, classes, dataset, advice="Map them with --class NEW=OLD,OLD.")
 
-    def read_model(self, source: str) -> Checkpoint:
-        return Checkpoint(source, {}) if is_hub_model(source) else read_checkpoint(source)
+    def read_model(self, job: Job, source: str) -> tuple[Job, Checkpoint]:
+        if is_hub_model(source):
+            return job, Checkpoint(source, {})
+        checkpoint = read_any_checkpoint(source)
+        if checkpoint.config or checkpoint.exported or job.config_file:
+            return job, checkpoint
+        return replace(job, config_file=config_beside(checkpoint)), checkpoint
 
     def open_for_scoring(self, job: Job, cfg: CfgNode, checkpoint: Checkpoint) -> Detector:
         if job.class_map:

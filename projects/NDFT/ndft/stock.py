@@ -1,10 +1,7 @@
 """Detectors that Detectron2's own tools trained."""
 
 import logging
-import re
-import zipfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from detectron2.config import CfgNode
@@ -12,14 +9,12 @@ from detectron2.data import MetadataCatalog
 from torch import nn
 
 from ndft.predictor import TorchDetector
+from vantage.detect.loading import refuse_ultralytics_checkpoint
 from vantage.errors import InputError
 from vantage.files import read_text
 from vantage.models.checkpoint import FINAL, Checkpoint, read_checkpoint
 
 logger = logging.getLogger(__name__)
-
-_ULTRALYTICS = re.compile(rb"ultralytics\.|models\.yolo")  # the modules whose classes its pickles name
-_PICKLE_HEAD_BYTES = 2**16
 
 
 def read_any_checkpoint(source: str | Path) -> Checkpoint:
@@ -27,15 +22,8 @@ def read_any_checkpoint(source: str | Path) -> Checkpoint:
     path = Path(source).expanduser()
     if (newest := path / "last_checkpoint").is_file() and not (path / FINAL).is_file():
         source = path / Path(read_text(newest).strip()).name
-    try:
-        return read_checkpoint(source)
-    except InputError:
-        if not _is_ultralytics(path):
-            raise
-    raise InputError(
-        f"{path} is an Ultralytics checkpoint, which only their code can open. "
-        f"Export it to ONNX, and give that file: yolo export model={path} format=onnx"
-    )
+    refuse_ultralytics_checkpoint(path)
+    return read_checkpoint(source)
 
 
 def config_beside(checkpoint: Checkpoint) -> str:
@@ -112,11 +100,3 @@ def _name_classes(
         return list(scored)
     but = f", and the dataset has {len(scored)}" if scored else ""
     raise InputError(f"{source} does not name its {count} classes{but}. Give them in order with --model-classes.")
-
-
-def _is_ultralytics(path: Path) -> bool:
-    """From the bytes of its pickle, which is not loaded."""
-    with suppress(Exception), zipfile.ZipFile(path) as archive:  # a damaged archive can raise anything
-        name = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
-        return bool(_ULTRALYTICS.search(archive.open(name).read(_PICKLE_HEAD_BYTES)))
-    return False

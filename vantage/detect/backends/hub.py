@@ -107,7 +107,10 @@ def open_hub_model(name: str, device: str, classes: Sequence[str]) -> Detector:
         classes: a name for each of the model's ids, in place of its own.
     """
     if missing := [package for package in ("transformers", "torch", "torchvision", "timm") if not find_spec(package)]:
-        raise InputError(f"To open {name} as a Hugging Face model, run: pip install {' '.join(missing)}")
+        raise InputError(
+            f"{name} is no file, and a Hugging Face model needs {', '.join(missing)}. "
+            "In a clone of Vantage, run: pip install '.[hub]'"
+        )
     chosen, folder = _pick_device(device), Path(name).expanduser()
     # Or transformers asks the hub, in the user's name, to convert a repository's older weights files.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
