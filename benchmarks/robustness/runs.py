@@ -66,7 +66,8 @@ class Study:
     def train(self, fold: Fold, output: Path, preset: str, options: Sequence[str]) -> None:
         if not (output / "report.html").exists():
             start = "--config-file", preset, "--resume", "--dataset", self.data(fold), "DATASETS.CLASSES", fold.classes
-            common = f"SOLVER.MAX_ITER {self.steps} {_RATE} {_CROPS} {_PROPOSALS} {_ONE_PASS} {SCREENING_START * fold.screening}"
+            common = f"SOLVER.MAX_ITER {self.steps} {_RATE} {_CROPS} {_PROPOSALS} {_ONE_PASS} "
+            common += SCREENING_START * fold.screening
             self.ndft("train", *start, *common.split(), *options, "OUTPUT_DIR", output)
 
     def ndft(self, *arguments: object) -> str:

@@ -1,7 +1,7 @@
 """Run a pipeline over a registered dataset, as `predict` would run its folders."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -21,6 +21,7 @@ from vantage.media.images import Pixels, natural, read_image
 from vantage.terminal import name_fault, track
 
 _MOST_NOTES = 3
+_SMALL_FOLDER = 12
 
 
 def run_dataset(pipeline: Pipeline, dataset: str, evaluator: ConditionEvaluator, workers: int = 0) -> list[str]:
@@ -28,9 +29,16 @@ def run_dataset(pipeline: Pipeline, dataset: str, evaluator: ConditionEvaluator,
     labels = np.array(match_classes(pipeline.classes, class_names(dataset)))
     if (labels < 0).any():  # or objects that the dataset does not label would decide the scale
         pipeline = pipeline.keeping([name for name, label in zip(pipeline.classes, labels, strict=True) if label >= 0])
+    counts = Counter(os.path.dirname(record["file_name"]) for record in evaluator.records)
+
+    def folder_of(record: Record) -> str:
+        """In a dataset of many small folders, a search in each would take longer than the scoring."""
+        folder = os.path.dirname(record["file_name"])
+        return os.path.dirname(folder) if counts[folder] < _SMALL_FOLDER < len(counts) else folder
+
     folders: dict[str, list[Record]] = defaultdict(list)
     for record in sorted(evaluator.records, key=lambda record: natural(record["file_name"])):
-        folders[os.path.dirname(record["file_name"])].append(record)
+        folders[folder_of(record)].append(record)
     clips = {
         folder: ClipPipeline(pipeline, os.path.basename(folder), _samples(own), are_stills=True, is_quiet=True)
         for folder, own in folders.items()
@@ -41,7 +49,7 @@ def run_dataset(pipeline: Pipeline, dataset: str, evaluator: ConditionEvaluator,
         try:
             if isinstance(image, str):
                 raise InputError(image)
-            found = clips[os.path.dirname(record["file_name"])](image, record["conditions"], record["file_name"])
+            found = clips[folder_of(record)](image, record["conditions"], record["file_name"])
         except InputError as error:
             evaluator.faults.append(name_fault(record["file_name"], error))
             continue
