@@ -77,7 +77,8 @@ def main() -> None:
     parser.add_argument("--scales", type=float, nargs="+", default=np.geomspace(0.125, 0.71, 6).round(3).tolist())
     args = parser.parse_args()
     keep_freed_memory()
-    pipeline, dataset = load_detector(args.model), open_dataset(args.dataset)
+    pipeline = load_detector(args.model)
+    dataset = open_dataset(args.dataset, pipeline.spec.merges)
     settings = {
         f"slices of {side} at {scale:g}": slicer(pipeline, side, scale)
         for side, scale in itertools.product(args.sides, args.scales)

@@ -123,7 +123,11 @@ def label_the_climb():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) or page.name == "detectors.md"], ids=lambda p: str(p.relative_to(ROOT)))
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if commands(page) or page.name == "detectors.md"],
+    ids=lambda p: str(p.relative_to(ROOT)),
+)
 def test_the_pages_commands_run(desk, trained, page):
     shutil.copytree(desk, ".", symlinks=True, dirs_exist_ok=True)
     if any(words[:2] == ["ndft", "export"] for words in commands(page)):  # only a model that finds things exports

@@ -129,6 +129,21 @@ def test_heights_above_the_sea_and_an_unlogged_zoom_are_found_and_said(caplog, a
     assert said in caplog.text if said else "the pictures" not in caplog.text
 
 
+@pytest.mark.parametrize(
+    "narrowed", [lambda one: Pipeline(one, only=["b"]), lambda one: load_detector(one, rename={"b": []})]
+)
+def test_the_classes_that_are_not_wanted_still_show_the_scale(narrowed):
+    frames = [squares((1280, 960), 64)]
+    on_clip = narrowed(picky()).for_clip(frames)
+    assert len(on_clip(frames[0])) == 0 and "suit a scale of 0.25" in on_clip.notes[0]
+
+
+def test_a_few_false_boxes_in_many_pixels_do_not_outweigh_as_many_true_ones():
+    image = squares((1280, 960), 64, 4)
+    image[900:916, np.arange(1280) % 320 < 16] = 255  # specks that pass for objects when the frame is not shrunk
+    assert sure(Pipeline(picky())(image)).area.tolist() == [64 * 64] * 4
+
+
 def test_a_stated_scale_is_used_and_nothing_is_searched():
     assert run_folder(detector := picky(), [(squares((320, 240), 32), {})] * 3, scale=0.25) == [0] * 3
     assert detector.batches == [(1, 60, 80)] * 3

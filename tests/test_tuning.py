@@ -11,6 +11,7 @@ from ndft.cli import main
 from vantage.detect import load_detector
 from vantage.detect.tuning import tune_to_file
 from vantage.errors import InputError
+from vantage.geometry.ranging import Ranging
 
 
 def flights(root, heights, metres=800, litter=0):
@@ -51,6 +52,11 @@ def test_ranging_is_adopted_where_the_labels_show_that_it_helps():
 def test_a_detector_that_copes_with_any_size_is_left_alone():
     settings = tuned(Blobs(frame_size=None), flights("data", [25, 35, 50, 70, 100]))
     assert (settings["scale"], settings["ranging"], settings["sizes"]) == (1, False, {})
+
+
+def test_one_flight_does_not_turn_off_the_ranging_that_a_model_was_trained_with():
+    settings = tuned(Blobs(sure=(12, 21), seen=(12, 21), ranging=Ranging(50, -90)), flights("data", [100] * 3))
+    assert [settings[key] for key in ("ranging", "altitude_m", "pitch_deg", "scale")] == [True, 100, -90, 2]
 
 
 def test_boxes_of_an_implausible_size_lose_score_but_only_where_the_camera_is_known():

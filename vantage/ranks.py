@@ -41,6 +41,17 @@ class Ranks:
         finally:
             dist.destroy_process_group()
 
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """If one process meets bad input here, it says so, and the others end without a word."""
+        try:
+            yield
+        except (InputError, OSError):
+            self.gather(True)
+            raise
+        if any(self.gather(False)):
+            raise SystemExit(2)
+
     def gather[T](self, value: T) -> list[T]:
         """Each process's value, once all have given theirs."""
         values: list[Any] = [value] * self.count

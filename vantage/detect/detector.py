@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from vantage.detect.spec import ModelSpec
 
 PADDING = -1
+UNNAMED = "To choose or rename a function's classes, first state them: load_detector(function, classes=[...])."
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Found:
     Attributes:
         boxes: (B, K, 4) left, top, right, bottom in the images' pixels.
         scores: (B, K).
-        labels: (B, K) indices of the spec's classes, or PADDING.
+        labels: (B, K) indices of the spec's classes, or PADDING. A higher one is of a class that nobody asked for.
     """
 
     boxes: NDArray[np.float32]

@@ -13,11 +13,12 @@ import numpy as np
 import supervision as sv
 
 from vantage.data.classes import choose_classes
-from vantage.detect.detector import Detector
+from vantage.detect.detector import PADDING, UNNAMED, Detector
 from vantage.detect.merging import LABEL, SCORE, Rows, merge_scales, merge_views
 from vantage.detect.planning import Plan, Scaling, plan_views
 from vantage.detect.scale_search import ScaleSearch
 from vantage.detect.spec import ModelSpec
+from vantage.errors import InputError
 from vantage.geometry.camera import Camera
 from vantage.geometry.ranging import log_terms
 from vantage.geometry.samples import Sample
@@ -57,6 +58,8 @@ class Pipeline:
     ) -> None:
         self.detector, self.scale, self.tiling, self.ranging = detector, require_scale(scale), tiling, ranging
         self.spec, self.classes = detector.spec, detector.spec.classes
+        if only and not self.classes:
+            raise InputError(UNNAMED)
         self._wanted = choose_classes(only, self.classes) if only else None
 
     def keeping(self, classes: Sequence[str]) -> "Pipeline":
@@ -81,6 +84,8 @@ class Pipeline:
 
     def for_clip(self, images: Sequence[Image], conditions: Sequence[Given] = ()) -> "ClipPipeline":
         """What to call on each frame of a clip, given some or all of them. It reads only a few."""
+        if isinstance(images, str | Path) or len(conditions) not in (0, len(images)):
+            raise InputError("for_clip takes a list of frames, and optionally a list of as many conditions.")
         pairs = zip(images, conditions or [None] * len(images), strict=True)
         return ClipPipeline(self, "these frames", itertools.starmap(_sample, pairs))
 
@@ -104,13 +109,14 @@ class Pipeline:
             for views in itertools.batched(group, max(1, spec.batch_px // math.prod(size))):
                 batch = self.detector(np.stack([view.cut(image, spec.antialias) for view in views]))
                 rows = batch.rows()
-                is_kept = batch.labels >= 0 if self._wanted is None else np.isin(batch.labels, self._wanted)
-                is_kept &= np.isfinite(rows).all(axis=2)
+                is_kept = (batch.labels != PADDING) & np.isfinite(rows).all(axis=2)
                 found.update({view: own[kept] for view, own, kept in zip(views, rows, is_kept, strict=True)})
         size = image.shape[1], image.shape[0]
         return merge_views(spec, size, plan, [[found[view] for view in level] for level in plan])
 
     def detections(self, rows: Rows) -> sv.Detections:
+        """Of the wanted classes. The others are dropped only here, since they too show what the scale is."""
+        rows = rows[np.isin(rows[:, LABEL], self._wanted) if self._wanted else rows[:, LABEL] < len(self.classes)]
         labels = rows[:, LABEL].astype(np.int64)
         return sv.Detections(
             rows[:, :4].astype(np.float32),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vantage.data.classes import ClassMap, members_of
-from vantage.detect.detector import PADDING, Detector, Found
+from vantage.detect.detector import PADDING, UNNAMED, Detector, Found
 from vantage.detect.merging import survivors
 from vantage.errors import InputError, abridge, suggest
 
@@ -20,14 +20,18 @@ class Renamed:
     """
 
     def __init__(self, detector: Detector, classes: ClassMap, elsewhere: Sequence[str] = ()) -> None:
-        own = detector.spec.classes
+        if not (own := detector.spec.classes):
+            raise InputError(UNNAMED)
         known = {name.casefold() for name in (*own, *elsewhere)}
         for name in (name for new in classes for name in members_of(classes, new) if name.casefold() not in known):
             advice = suggest(name, [*own, *elsewhere]) or f" The model's are: {abridge(own, 100)}."
             raise InputError(f"--class names '{name}', but there is no such class.{advice}")
         gathered = _gather(classes, own)
         labels = {name: label for label, new in enumerate(classes) for name in gathered.get(new, ())}
-        self._detector, self._labels = detector, np.array([*(labels.get(name, PADDING) for name in own), PADDING])
+        self._detector, self._labels = (
+            detector,
+            np.array([*(labels.get(name, len(classes) + i) for i, name in enumerate(own)), PADDING]),
+        )
         self._merges = any(len(members) > 1 for members in gathered.values())
         self.spec = replace(detector.spec, classes=list(classes), category_ids=(), merges={})
 

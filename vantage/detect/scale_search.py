@@ -19,6 +19,8 @@ type Curve = dict[float, float]  # the evidence at each factor
 GROSS = 2.0  # a model that was not trained with ranging is left alone within this factor of the usual distance
 _SURE = 0.6
 _FEW = 3  # fewer sure objects than this decide nothing
+_ENOUGH = 10  # and with fewer than this, a glance is not trusted
+_FINER_MARGIN = 1.2
 _POWER = 8
 _OWN_MARGIN, _FOREIGN_MARGIN = 1.1, 1.35  # how much more evidence than a natural scale's it takes to leave that
 _CHANCE = 1.5  # and more, by this over the root of the number of objects
@@ -96,7 +98,8 @@ class ScaleSearch:
         """What the model does not know of its own is taken from the clip, so that changes within it still count."""
         own, usual = self._spec.ranging, Ranging.usual_of(self._cameras)
         if own:
-            return replace(own, focal_px=usual.focal_px) if math.isnan(own.focal_px) else own
+            widest = float(np.fmin.reduce([camera.focal_px for camera in self._cameras]))
+            return replace(own, focal_px=widest) if math.isnan(own.focal_px) else own
         return None if self._spec.frame_size else replace(usual, tolerance=GROSS)
 
     def _read(self, count: int) -> None:
@@ -113,13 +116,24 @@ class ScaleSearch:
             return self._best([replace(natural, trusts_pitch=False) for natural in naturals])
         base = replace(coarsest, ranging=self._ranging, is_plain=False)
         curve = self._climb(base, [natural.factor for natural in naturals])
-        tried = [natural for natural in naturals if natural.factor in curve or natural.is_plain]
-        natural = tried[-1] if self._evidence(tried[-1]) > 1.1 * self._evidence(tried[0]) else tried[0]
-        peak = max(curve, key=curve.__getitem__)
-        self._is_clear = self._count(natural) >= _FEW and curve[peak] <= self._margin * self._evidence(natural)
+        natural, peak = self._likelier(naturals, curve), max(curve, key=curve.__getitem__)
+        rivals = [curve.get(other.factor, 0) for other in naturals if other != natural]
+        is_ahead = self._margin * self._evidence(natural) >= max([curve[peak], *(2 * value for value in rivals)])
+        self._is_clear = is_ahead and self._count(natural) >= _ENOUGH
         if not (self._beats(replace(base, factor=peak), natural) and self._is_real(base, curve, peak)):
             return natural
         return self._or_offset(replace(base, factor=float(f"{_summit(curve):.2g}")), naturals)
+
+    def _likelier(self, naturals: Sequence[Scaling], curve: Curve) -> Scaling:
+        """Each is judged with its neighbours. The finer must be clearly better, since more pixels bring more noise."""
+
+        def around(natural: Scaling) -> float:
+            return float(np.mean([value for factor, value in curve.items() if 0.6 < factor / natural.factor < 1.7]))
+
+        tried = sorted((one for one in naturals if one.factor in curve or one.is_plain), key=lambda one: one.factor)
+        if len(naturals) == 1 or not any(map(self._count, tried)):
+            return naturals[0]
+        return tried[-1] if around(tried[-1]) > _FINER_MARGIN * around(tried[0]) else tried[0]
 
     def _beats(self, rival: Scaling, natural: Scaling) -> bool:
         if (count := self._count(rival)) < _FEW:
@@ -207,7 +221,7 @@ class ScaleSearch:
                         curve[end * step] = self._evidence(lowered(end * step))
                 options.append(lowered(_summit(curve)))
         best = max(options, key=self._evidence, default=chosen)
-        credit = 1.1 if self._is_far_out(chosen) else 1
+        credit = 1.1 if self._is_far_out(chosen) else 1 / 1.1
         return best if credit * self._evidence(best) >= self._evidence(chosen) else chosen
 
     def _doubts_pitch(self, natural: Scaling) -> bool:

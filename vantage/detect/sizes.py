@@ -12,6 +12,7 @@ from vantage.geometry.ranging import Ranging
 _LEAST_BOXES = 10
 _LEAST_SPREAD = 0.25  # in octaves
 _STRENGTH = 0.04
+_ANY_SIZE = (1.0, np.inf)
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,8 @@ class Sizes:
         """From 0 to 1, for rows as above. It is 1 within one spread of the median, and wherever nothing is known."""
         if not self.usual.knows(camera):
             return np.ones(len(rows))
-        table = np.reshape([self.by_class.get(name, (1, np.inf)) for name in classes], (-1, 2))
-        median, spread = table[rows[:, -1].astype(int)].T
+        table = np.array([*(self.by_class.get(name, _ANY_SIZE) for name in classes), _ANY_SIZE])
+        median, spread = table[rows[:, -1].astype(int).clip(max=len(classes))].T
         off = abs(_octaves(self.usual, camera, rows) + np.log2(factor / median)) / spread
         return np.exp(-_STRENGTH * np.maximum(off - 1, 0) ** 2)
 

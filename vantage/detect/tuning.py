@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -37,6 +37,7 @@ from vantage.scoring.summary import score
 from vantage.terminal import track
 
 _WORTH = 1.03  # a change must raise AP by this factor, or it may be chance
+_WORTH_RESCORING = 1.005
 _STEP, _MOST_STEPS = math.sqrt(2), 4
 
 
@@ -73,13 +74,18 @@ def tune(pipeline: Pipeline, dataset: Dataset, split: str, most_frames: int = 10
     trial = _Trial(pipeline, dataset.classes, dataset.records(split), most_frames)
     start = ClipPipeline(pipeline, split, trial.samples, is_quiet=True).scaling(trial.samples[0])
     size, usual = trial.samples[0].camera.size, Ranging.usual_of([sample.camera for sample in trial.samples])
-    scale = pipeline.spec.usual_scale(size) * start.factor
-    best = trial.climb(Tuned(size, round(scale, 6), usual, tuned_on=TrainedOn.of(trial.records)))
+    spec = pipeline.spec
+    if trained := spec.ranging:  # it keeps its ranging, which a few flights cannot speak against
+        pairs = zip(astuple(usual)[:3], astuple(trained)[:3], strict=True)
+        usual = Ranging(*(theirs if math.isnan(own) else own for own, theirs in pairs))
+    zooms = [start.zoom(spec, sample.camera, sample.camera.centre) for sample in trial.samples]
+    scale = round(spec.usual_scale(size) * math.exp(np.log(zooms).mean()), 6)
+    best = trial.climb(Tuned(size, scale, usual, bool(trained), tuned_on=TrainedOn.of(trial.records)))
     if not (math.isnan(usual.height_m) and math.isnan(usual.pitch_deg)):
-        if trial.ap(ranged := trial.climb(replace(best, ranging=True))) > _WORTH * trial.ap(best):
+        if not trained and trial.ap(ranged := trial.climb(replace(best, ranging=True))) > _WORTH * trial.ap(best):
             best = ranged
-        own = Sizes.fitted(usual, trial.truth, pipeline.classes).by_class
-        if own and trial.ap(sized := replace(best, sizes=dict(own))) > trial.ap(best):
+        sizes = Sizes.fitted(usual, trial.truth, pipeline.classes).by_class
+        if sizes and trial.ap(sized := replace(best, sizes=dict(sizes))) > _WORTH_RESCORING * trial.ap(best):
             best = sized
     return Tuning(best, trial.tried, _describe(best), len(trial.records))
 

@@ -31,6 +31,7 @@ class Footage:
     stated: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "output", Path(self.output))
         if self.stride < 1:
             raise InputError(f"--stride is {self.stride}, but must be at least 1.")
 

@@ -87,8 +87,9 @@ class FootageRun:
         shares = deal(self.clips, counts, ranks.count, task.needs_order)
         own = [share for share in shares if share.rank == ranks.own]
         with ranks.joined(), ExitStack() as files:
-            if not ranks.own:
-                task.open(files.enter_context(outputs), files)
+            with ranks.together():
+                if not ranks.own:
+                    task.open(files.enter_context(outputs), files)
             progress = files.enter_context(Progress("frame", sum(share.frames for share in own)))
 
             def results(share: Share) -> Generator[tuple[Frame, R]]:

@@ -27,7 +27,7 @@ _SMALL_FOLDER = 12
 def run_dataset(pipeline: Pipeline, dataset: str, evaluator: ConditionEvaluator, workers: int = 0) -> list[str]:
     """Each rank gives the evaluator its share of the frames. Returns what is to be said of the scales chosen."""
     labels = np.array(match_classes(pipeline.classes, class_names(dataset)))
-    if (labels < 0).any():  # or objects that the dataset does not label would decide the scale
+    if (labels < 0).any():
         pipeline = pipeline.keeping([name for name, label in zip(pipeline.classes, labels, strict=True) if label >= 0])
     counts = Counter(os.path.dirname(record["file_name"]) for record in evaluator.records)
 

@@ -40,6 +40,7 @@ class FunctionDetector:
             labels = np.array(
                 [self._label(str(name)) for name in names] if names is not None else [0] * len(found), int
             )
+        labels = labels.astype(np.int64)
         if len(labels) and not 0 <= labels.min() <= labels.max() < (
             len(self._classes) * self._are_stated or _MOST_CLASSES
         ):
@@ -52,5 +53,7 @@ class FunctionDetector:
 
     def _label(self, name: str) -> int:
         if name not in self._classes:
+            if self._are_stated:
+                raise InputError(f"The detector gives the class '{name}', which is not among the stated ones.")
             self._classes.append(name)
         return self._classes.index(name)
