@@ -1,17 +1,16 @@
 """The pipeline beside supervision's `InferenceSlicer`, with the same detector, on large frames that have logs.
 
-The slicer's setting is the one with the best AP on the val split. Both are then timed in turn on each test frame, from
-pixels to boxes, and our time includes the look that each folder gets for its scale.
+The slicer's setting is the one with the best AP on the val split; the best that cuts the frame's width is shown too.
+Our stated scale is the smallest that matches that AP there. All are then timed in turn on the test split, from pixels
+to boxes. Our default's time includes its search for the scale.
 """
 
 import argparse
 import itertools
-import os
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numpy as np
 import supervision as sv
 
 from vantage.data.dataset import Dataset, Record
@@ -51,20 +50,14 @@ def ours(pipeline: Pipeline) -> Contender:
 
 def race(dataset: Dataset, split: str, contenders: dict[str, Contender]) -> dict[str, float]:
     """Prints each one's AP and time, and returns the APs."""
-    records, seconds = dataset.records(split), dict.fromkeys(contenders, 0.0)
-    found: dict[str, list[sv.Detections]] = {name: [] for name in contenders}
-    for _, folder in itertools.groupby(records, lambda record: os.path.dirname(record["file_name"])):
-        own = list(folder)
-        images = [read_image(record["file_name"]) for record in own]
-        for name, contender in contenders.items():
-            start = time.process_time()
-            found[name] += contender(own, images)
-            seconds[name] += time.process_time() - start
-    scores = {}
-    for name, frames in found.items():
+    records, scores = dataset.records(split), {}
+    images = [read_image(record["file_name"]) for record in records]
+    for name, contender in contenders.items():
+        start = time.process_time()
+        frames, seconds = contender(records, images), time.process_time() - start
         table = BoxTable.concatenate(list(itertools.starmap(detection_rows, enumerate(frames))))
         overall = score(records, table, dataset.classes, [], coco()).overall.scores
-        scores[name], each = overall["AP"], seconds[name] / len(records)
+        scores[name], each = overall["AP"], seconds / len(records)
         print(f"{split}, {name}: AP {overall['AP']:.1f}, AP50 {overall['AP50']:.1f}, {each:.2f} s a frame", flush=True)
     return scores
 
@@ -73,8 +66,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("dataset", type=Path, help="with val and test splits, and the model's classes")
-    parser.add_argument("--sides", type=int, nargs="+", default=[1280, 2160, 3840], help="of a slice")
-    parser.add_argument("--scales", type=float, nargs="+", default=np.geomspace(0.125, 0.71, 6).round(3).tolist())
+    parser.add_argument("--sides", type=int, nargs="+", default=[1920, 3840], help="of a slice")
+    parser.add_argument("--scales", type=float, nargs="+", default=[0.125, 0.15, 0.177, 0.21, 0.25])
     args = parser.parse_args()
     keep_freed_memory()
     pipeline = load_detector(args.model)
@@ -83,9 +76,13 @@ def main() -> None:
         f"slices of {side} at {scale:g}": slicer(pipeline, side, scale)
         for side, scale in itertools.product(args.sides, args.scales)
     }
-    scores = race(dataset, "val", settings)
-    best = max(scores, key=scores.__getitem__)
-    race(dataset, "test", {"Vantage": ours(pipeline), best: settings[best]})
+    stated = {f"Vantage at {scale}": ours(Pipeline(pipeline.detector, scale)) for scale in (0.5, 0.6, 0.7, 0.85, 1)}
+    scores = race(dataset, "val", settings | stated)
+    best = max(settings, key=scores.__getitem__)
+    cutting = max((name for name in settings if f"of {min(args.sides)} " in name), key=scores.__getitem__)
+    matching = next((name for name in stated if scores[name] >= scores[best]), "Vantage at 1")
+    chosen = {name: (settings | stated)[name] for name in ("Vantage at 1", matching, best, cutting)}
+    race(dataset, "test", {"Vantage": ours(pipeline)} | chosen)
 
 
 if __name__ == "__main__":

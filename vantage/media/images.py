@@ -127,6 +127,11 @@ def resize(image: Pixels, width: int, height: int, antialias: bool = True) -> Pi
     if (height, width) == image.shape[:2]:
         return image
     require_pixels(width, height, "An image at the model's scale")
+    # Exact halving is several times quicker than any other averaging.
+    while antialias and all(
+        side % 2 == 0 and side >= 4 * new for side, new in zip(image.shape, (height, width), strict=False)
+    ):
+        image = np.asarray(cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), np.uint8)
     # Bilinear shrinking aliases once it skips pixels.
     method = cv2.INTER_AREA if antialias and width < 0.75 * image.shape[1] else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(image, (max(width, 1), max(height, 1)), interpolation=method))
