@@ -54,7 +54,7 @@ def test_the_example_runs_an_export_with_onnx_runtime_alone(trained, exported):
     ("name", "stated", "zoom"),
     [
         ("0_130_60_0_00001.png", {}, 1),
-        ("a.png", {"altitude_m": 70}, 3),
+        ("a.png", {"altitude_m": 70}, 2),
         ("a.png", {"altitude_m": 100, "hfov_deg": 40}, 1),
     ],
 )

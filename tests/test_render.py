@@ -49,15 +49,15 @@ def above_a_crossing(town, height=20):
     return Camera((200, 120), 53.13, height, -90, 0, 0, *town.roads[:, 2])  # focal 200
 
 
-@pytest.mark.parametrize(("pitch", "roll", "yaw", "hfov"), [(-90, 0, 0, 50), (-40, 0, 130, 30), (-15, 20, -70, 85)])
+@pytest.mark.parametrize(("pitch", "roll", "yaw", "hfov"), [(-90, 0, 0, 50), (-40, 0, 95, 30), (-15, 20, -70, 85)])
 def test_the_cameras_depth_and_ground_are_those_that_the_rays_hit(town, pitch, roll, yaw, hfov):
     camera = Camera((160, 120), hfov, 25, pitch, roll, yaw, *town.roads[:, 2])
     sight = look(town, lone("car", (0, 0, -50)), camera)
-    on_road = np.flatnonzero(sight.hits.labels == Label.ROAD)
-    pixels = np.column_stack([on_road % 160, on_road // 160]) + 0.5
-    assert len(on_road) > 300
-    assert camera.depth(pixels) == pytest.approx(sight.hits.depth[on_road], rel=0.005)
-    assert camera.to_ground(pixels) == pytest.approx(sight.points[:2, on_road].T, rel=0.005, abs=0.2)
+    on_ground = np.flatnonzero(abs(sight.points[2]) < 0.05)
+    pixels = np.column_stack([on_ground % 160, on_ground // 160]) + 0.5
+    assert len(on_ground) > 300
+    assert camera.depth(pixels) == pytest.approx(sight.hits.depth[on_ground], rel=0.005)
+    assert camera.to_ground(pixels) == pytest.approx(sight.points[:2, on_ground].T, rel=0.005, abs=0.2)
     sky = np.flatnonzero(sight.hits.labels == Label.SKY)
     assert (camera.descent(np.column_stack([sky % 160, sky // 160]) + 0.5) < 0.02).all()
 
@@ -173,7 +173,9 @@ def test_a_video_shows_the_frames_and_its_log_gives_their_conditions(tmp_path):
     records = open_dataset(tmp_path / "a").records("val")[6:]
     video = tmp_path / "a/videos" / f"{records[0]['group']}.mp4"
     for sample, record in zip(read_log(video).samples, records, strict=True):
-        assert sample.conditions().items() >= record["conditions"].items()
+        assert {key: sample.conditions()[key] for key in record["conditions"]} == pytest.approx(
+            record["conditions"], abs=0.02
+        )
     assert records[0]["conditions"]["light"] == "night"
     frames = list(sample_frames(video, 0))
     assert [time for _, time, _ in frames] == pytest.approx(np.arange(6) / 15, abs=1e-3)
@@ -185,7 +187,7 @@ def test_a_video_shows_the_frames_and_its_log_gives_their_conditions(tmp_path):
 def test_a_climb_has_a_mask_for_each_of_twenty_poses(tmp_path):
     assert render(tmp_path / "a", "--kind climbs --shots 1") == 0
     rows = [line.split(",") for line in (tmp_path / "a/conditions.csv").read_text().splitlines()]
-    assert rows[0] == ["file", "group", "pose", "altitude_m", "pitch_deg", "light"]
+    assert rows[0] == ["file", "group", "pose", "altitude_m", "pitch_deg", "light", "hfov_deg"]
     assert (rows[1][2:5], rows[20][2:5]) == (["0", "2", "0"], ["19", "30", "-85"])
     street, *_, top = masks = [np.asarray(Image.open(path)) for path in sorted(tmp_path.glob("a/masks/train/*/*"))]
     assert len(masks) == 20

@@ -122,7 +122,8 @@ class ScaleSearch:
         self._is_clear = is_ahead and self._count(natural) >= _ENOUGH
         if not (self._beats(replace(base, factor=peak), natural) and self._is_real(base, curve, peak)):
             return natural
-        return self._or_offset(replace(base, factor=float(f"{_summit(curve):.2g}")), naturals)
+        factor = peak if peak == max(curve) else float(f"{_summit(curve):.2g}")  # a rising curve has no top
+        return self._or_offset(replace(base, factor=factor), naturals)
 
     def _likelier(self, naturals: Sequence[Scaling], curve: Curve) -> Scaling:
         """Each is judged with its neighbours. The finer must be clearly better, since more pixels bring more noise."""
