@@ -85,6 +85,7 @@ def desk(tmp_path_factory, segmenter_run):
         shutil.copy(ROOT / "tests/logs/litchi.csv", "flight.csv")
         shutil.copy(next(desk.glob("DIR/images/**/*.jpg")), "frame.jpg")
         shutil.copy("CLIMB.MP4", "flight.mp4")
+        shutil.copy(ROOT / "tests/checkpoints/format-1.onnx", "model.onnx")
         make_photo(desk / "DJI_0002.JPG")
         shutil.copytree("DIR", "datasets/hit-uav")
         shutil.copytree("DIR/images/val", "datasets/hit-uav/val")
@@ -143,7 +144,7 @@ def test_the_pages_commands_run(desk, trained, page):
         assert names["instances"].image_size == (128, 160)
     for block in blocks(page, "python") if page.name in ("scale.md", "detectors.md") else ():
         exec(block, names := {})
-        assert names["found"].xyxy.max() <= 160
+        assert names["found"].xyxy.max(initial=0) <= 160
     if page.name == "footage.md":
         assert read_json(Path("flight/counts.json"))
 

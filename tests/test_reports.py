@@ -210,10 +210,10 @@ def test_compare_refuses_what_is_not_a_pair(trained, coco, capsys):
 @pytest.mark.slow
 def test_the_demo_leaves_two_runs_their_comparison_and_drawings(tmp_path):
     comparison = run_demo(tmp_path / "demo", TINY_FAST, Plan(towns=1, shots=6, frames=1))
-    assert (comparison.reference.name, comparison.challengers[0][0].name) == ("baseline", "ndft")
+    assert (comparison.reference.name, comparison.challengers[0][0].name) == ("baseline", "ranging+adversary")
     assert "adversary" in Page("demo/ndft/report.html").text
     assert "adversary" not in Page("demo/baseline/report.html").text
-    assert "ndft against baseline" in Page("demo/comparison.html").text
+    assert "ranging+adversary against baseline" in Page("demo/comparison.html").text
     assert len(list(Path("demo/drawn").rglob("*.jpg"))) == 6
 
 
