@@ -42,7 +42,7 @@ def main() -> None:
         own = [record for record in records if record["group"] == group]
         tuning = tune(Pipeline(detector), replace(dataset, splits={"val": partial(list, own)}), "val", args.frames)
         others = [record for record in records if record["group"] != group][:: args.every]
-        settings = {"untuned": None, "without rescoring": replace(tuning.best, sizes={}), tuning.chosen: tuning.best}
+        settings = {"untuned": None, tuning.chosen: tuning.best}
         scores = (f"{name}: {ap(detector, tuned, dataset, others)}" for name, tuned in settings.items())
         print(f"Tuned on {group}, AP on the others.", "; ".join(scores), flush=True)
 

@@ -14,12 +14,11 @@ from vantage.errors import InputError
 from vantage.geometry.ranging import Ranging
 
 
-def flights(root, heights, metres=800, litter=0):
-    """Squares that shrink with height. `litter` is the size of one that nobody would label."""
+def flights(root, heights):
+    """Squares that shrink with height."""
     images, boxes, rows = [], [], ["file,altitude_m"]
     for index, height in enumerate(heights):
-        image, side = np.zeros((240, 320, 3), np.uint8), round(metres / height)
-        image[150:, 200:][: round(litter / height), : round(litter / height)] = 255
+        image, side = np.zeros((240, 320, 3), np.uint8), round(800 / height)
         for left in (20, 120, 220):
             image[30 : 30 + side, left : left + side] = 255
             boxes.append({"image_id": index, "category_id": 1, "bbox": [left, 30, side, side]})
@@ -51,21 +50,12 @@ def test_ranging_is_adopted_where_the_labels_show_that_it_helps():
 
 def test_a_detector_that_copes_with_any_size_is_left_alone():
     settings = tuned(Blobs(frame_size=None), flights("data", [25, 35, 50, 70, 100]))
-    assert (settings["scale"], settings["ranging"], settings["sizes"]) == (1, False, {})
+    assert (settings["scale"], settings["ranging"]) == (1, False)
 
 
 def test_one_flight_does_not_turn_off_the_ranging_that_a_model_was_trained_with():
     settings = tuned(Blobs(sure=(12, 21), seen=(12, 21), ranging=Ranging(50, -90)), flights("data", [100] * 3))
     assert [settings[key] for key in ("ranging", "altitude_m", "pitch_deg", "scale")] == [True, 100, -90, 2]
-
-
-def test_boxes_of_an_implausible_size_lose_score_but_only_where_the_camera_is_known():
-    data = flights("data", [30, 35, 50, 70, 100], litter=2000)
-    assert tuned(Blobs(frame_size=None), data)["sizes"]["car"] == pytest.approx([15.5, 0.25], abs=0.2)
-    detector = load_detector(Blobs(frame_size=None), rename={"car": ["=blob"]}, tuned="tuned.json")
-    *cars, litter = detector(data / "val/2.png", {"altitude_m": 50}).confidence
-    assert cars == pytest.approx([0.9] * 3) and litter < 0.5
-    assert detector(data / "val/2.png").confidence == pytest.approx([0.9] * 4)
 
 
 def test_a_score_on_the_frames_that_were_tuned_on_says_so(trained, tmp_path):
@@ -85,7 +75,7 @@ def test_a_score_on_the_frames_that_were_tuned_on_says_so(trained, tmp_path):
         ([], "expected the likes of"),
         ({"frame_size": [9, 9], "scale": 0}, "must be from"),
         ({"frame_size": [9, 9], "scale": 1, "altitud_m": 5}, "Did you mean altitude_m"),
-        ({"frame_size": [9, 9], "scale": 1, "ranging": True}, "need the usual altitude_m"),
+        ({"frame_size": [9, 9], "scale": 1, "ranging": True}, "needs the usual altitude_m"),
         ({"format_version": 2}, "Upgrade Vantage"),
     ],
 )

@@ -17,7 +17,6 @@ from vantage.detect.detector import PADDING, UNNAMED, Detector
 from vantage.detect.merging import LABEL, SCORE, Rows, merge_scales, merge_views
 from vantage.detect.planning import Plan, Scaling, plan_views
 from vantage.detect.scale_search import ScaleSearch
-from vantage.detect.spec import ModelSpec
 from vantage.errors import InputError
 from vantage.geometry.camera import Camera
 from vantage.geometry.ranging import log_terms
@@ -78,8 +77,7 @@ class Pipeline:
         search = ScaleSearch(self.spec, self.run, [sample], self.ranging)
         is_settled = self.spec.frame_size and len(search.naturals) == 1
         if self.searches and not is_settled:
-            scaling = search.choose()
-            return self.detections(rescored(self.spec, scaling, sample.camera, search.found(0, scaling)))
+            return self.detections(search.found(0, search.choose()))
         return self.under(search.stated(self.scale or 1), sample, {})
 
     def for_clip(self, images: Sequence[Image], conditions: Sequence[Given] = ()) -> "ClipPipeline":
@@ -99,8 +97,7 @@ class Pipeline:
         scalings = (replace(scaling, factor=scaling.factor * change) for change in changes)
         keys = ((sample.name, plan_views(self.spec, one, sample.camera, self.tiling)) for one in scalings)
         found = [ready[key] if key in ready else self.run(image, key[1]) for key in keys]
-        rows = merge_scales(found, self.spec.nms_iou) if scaling.is_mixed else found[0]
-        return self.detections(rescored(self.spec, scaling, sample.camera, rows))
+        return self.detections(merge_scales(found, self.spec.nms_iou) if scaling.is_mixed else found[0])
 
     def run(self, image: Pixels, plan: Plan) -> Rows:
         """Views of one size go to the detector together."""
@@ -181,15 +178,6 @@ class ClipPipeline:
     def _kind(self, camera: Camera) -> Hashable:
         counts = self._pipeline.ranging and self._pipeline.spec.ranging
         return camera.size, *(np.isnan(log_terms(camera))[::2].tolist() if counts else ())
-
-
-def rescored(spec: ModelSpec, scaling: Scaling, camera: Camera, rows: Rows) -> Rows:
-    """By how plausible each box's size is, if the spec knows its classes' sizes."""
-    if not spec.sizes:
-        return rows
-    rows = rows.copy()
-    rows[:, SCORE] *= spec.sizes.plausibility(scaling.corrected(camera), rows, spec.classes, scaling.factor)
-    return rows[np.argsort(-rows[:, SCORE], kind="stable")]
 
 
 def _sample(image: Image, conditions: Given) -> Sample:

@@ -207,7 +207,7 @@ class ScaleSearch:
         heights = np.array([camera.height_m for camera in self._cameras])
         if not (self._spec.ranging and self._ranging and np.ptp(heights) * 10 > chosen.factor * heights.mean() > 0):
             return chosen
-        probed = np.mean([sample.camera.height_m for sample, _ in self._frames])
+        probed = float(np.mean([sample.camera.height_m for sample, _ in self._frames]))
         options = []
         for natural in naturals:
 

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from vantage.data.classes import ClassMap
 from vantage.data.provenance import TrainedOn
-from vantage.detect.sizes import Sizes
 from vantage.errors import InputError
 from vantage.geometry.camera import Size
 from vantage.geometry.ranging import Ranging
@@ -29,7 +28,6 @@ class ModelSpec:
         frame_size: that of the frames which it is known to work on. None if its training is unknown.
         is_fixed: it takes no image that is larger than `view_size`.
         ranging: the usual camera of those frames, if it is to be resized by distance.
-        sizes: its classes' sizes, if boxes are to be rescored by them.
         is_tuned: its scale was found on labelled frames, and not by its training.
         antialias: whether its own tools average the pixels when they shrink a frame.
         nms_iou: boxes of one class from different views that overlap by more are one object.
@@ -46,7 +44,6 @@ class ModelSpec:
     frame_size: Size | None = None
     is_fixed: bool = False
     ranging: Ranging | None = None
-    sizes: Sizes | None = None
     is_tuned: bool = False
     antialias: bool = True
     nms_iou: float = 0.5

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from vantage.data.provenance import TrainedOn
-from vantage.detect.sizes import Sizes
 from vantage.detect.spec import ModelSpec
 from vantage.errors import InputError, suggest
 from vantage.files import read_json
@@ -17,7 +16,7 @@ from vantage.geometry.views import require_scale
 
 FORMAT_VERSION = 1
 _CAMERA = ("altitude_m", "pitch_deg", "focal_px")
-_KEYS = ("format_version", "frame_size", "scale", *_CAMERA, "ranging", "sizes", "tuned_on")
+_KEYS = ("format_version", "frame_size", "scale", *_CAMERA, "ranging", "tuned_on")
 
 
 @dataclass(frozen=True)
@@ -26,14 +25,12 @@ class Tuned:
 
     Attributes:
         ranging: whether other frames are resized by their distance.
-        sizes: as `Sizes.by_class`, if boxes are to be rescored.
     """
 
     frame_size: Size
     scale: float
     usual: Ranging = field(default_factory=Ranging)
     ranging: bool = False
-    sizes: dict[str, tuple[float, float]] = field(default_factory=dict)
     tuned_on: TrainedOn = field(default_factory=TrainedOn)
 
     def applied(self, spec: ModelSpec) -> ModelSpec:
@@ -42,7 +39,6 @@ class Tuned:
             frame_size=self.frame_size,
             scale=self.scale,
             ranging=self.usual if self.ranging else None,
-            sizes=Sizes(self.usual, self.sizes) if self.sizes else None,
             is_tuned=True,
             trained_on=spec.trained_on | self.tuned_on,
         )
@@ -51,7 +47,7 @@ class Tuned:
         camera = zip(_CAMERA, (self.usual.height_m, self.usual.pitch_deg, self.usual.focal_px), strict=True)
         values = {"format_version": FORMAT_VERSION, "frame_size": self.frame_size, "scale": self.scale}
         values |= {key: value for key, value in camera if not math.isnan(value)}
-        values |= {"ranging": self.ranging, "sizes": self.sizes, "tuned_on": self.tuned_on.to_json()}
+        values |= {"ranging": self.ranging, "tuned_on": self.tuned_on.to_json()}
         return "{\n" + ",\n".join(f'  "{key}": {json.dumps(value)}' for key, value in values.items()) + "\n}\n"
 
     @classmethod
@@ -63,17 +59,16 @@ class Tuned:
             for key in values.keys() - set(_KEYS):
                 raise InputError(f"unknown key '{key}'.{suggest(key, _KEYS)}")
             width, height = map(int, values["frame_size"])
-            sizes = {name: (float(side), float(spread)) for name, (side, spread) in values.get("sizes", {}).items()}
-            if min(width, height, *(min(pair) for pair in sizes.values())) <= 0:
-                raise InputError("sizes must be above 0.")
+            if min(width, height) < 1:
+                raise InputError("frame_size must be a width and a height in pixels.")
             if not isinstance(ranging := values.get("ranging", False), bool):
                 raise InputError("ranging must be true or false.")
             usual = Ranging(*(float(values.get(key, math.nan)) for key in _CAMERA))
-            if (ranging or sizes) and math.isnan(usual.height_m) and math.isnan(usual.pitch_deg):
-                raise InputError("ranging and sizes need the usual altitude_m or pitch_deg.")
+            if ranging and math.isnan(usual.height_m) and math.isnan(usual.pitch_deg):
+                raise InputError("ranging needs the usual altitude_m or pitch_deg.")
             require_scale(scale := float(values["scale"]))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
             raise InputError(f'{path}: expected the likes of {{"frame_size": [1920, 1080], "scale": 0.5}}.') from None
-        return cls((width, height), scale, usual, ranging, sizes, TrainedOn.from_json(values.get("tuned_on"), path))
+        return cls((width, height), scale, usual, ranging, TrainedOn.from_json(values.get("tuned_on"), path))

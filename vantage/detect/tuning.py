@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import supervision as sv
-from numpy.typing import NDArray
 
 from vantage.data.annotations import all_boxes
 from vantage.data.classes import ClassMap, match_classes, merge_classes, require_known
@@ -19,14 +18,12 @@ from vantage.data.folder import open_dataset
 from vantage.data.provenance import TrainedOn
 from vantage.detect.detector import Detector
 from vantage.detect.merging import Rows
-from vantage.detect.pipeline import ClipPipeline, Pipeline, rescored
+from vantage.detect.pipeline import ClipPipeline, Pipeline
 from vantage.detect.planning import Plan, Scaling, plan_views
 from vantage.detect.renaming import Renamed, dataset_merges
-from vantage.detect.sizes import Sizes
 from vantage.detect.tuned import Tuned
 from vantage.errors import InputError
 from vantage.files import write_text
-from vantage.geometry.camera import Floats
 from vantage.geometry.ranging import Ranging
 from vantage.geometry.samples import Sample, spread
 from vantage.outputs import Outputs
@@ -36,8 +33,7 @@ from vantage.scoring.results import detection_rows
 from vantage.scoring.summary import score
 from vantage.terminal import track
 
-_WORTH = 1.03  # a change must raise AP by this factor, or it may be chance
-_WORTH_RESCORING = 1.005
+_WORTH = 1.1  # a change must raise AP by this factor, or it may be chance
 _STEP, _MOST_STEPS = math.sqrt(2), 4
 
 
@@ -69,7 +65,7 @@ def tune_to_file(
 
 
 def tune(pipeline: Pipeline, dataset: Dataset, split: str, most_frames: int = 100) -> Tuning:
-    """Tries the scale, then ranging, then rescoring by size, on a spread of the frames of the commonest size."""
+    """Tries the scale and then ranging, on a spread of the frames of the commonest size."""
     require_known(pipeline.classes, dataset.classes, str(dataset.root), advice="Map them with --class NEW=OLD,OLD.")
     trial = _Trial(pipeline, dataset.classes, dataset.records(split), most_frames)
     start = ClipPipeline(pipeline, split, trial.samples, is_quiet=True).scaling(trial.samples[0])
@@ -81,12 +77,9 @@ def tune(pipeline: Pipeline, dataset: Dataset, split: str, most_frames: int = 10
     zooms = [start.zoom(spec, sample.camera, sample.camera.centre) for sample in trial.samples]
     scale = round(spec.usual_scale(size) * math.exp(np.log(zooms).mean()), 6)
     best = trial.climb(Tuned(size, scale, usual, bool(trained), tuned_on=TrainedOn.of(trial.records)))
-    if not (math.isnan(usual.height_m) and math.isnan(usual.pitch_deg)):
-        if not trained and trial.ap(ranged := trial.climb(replace(best, ranging=True))) > _WORTH * trial.ap(best):
-            best = ranged
-        sizes = Sizes.fitted(usual, trial.truth, pipeline.classes).by_class
-        if sizes and trial.ap(sized := replace(best, sizes=dict(sizes))) > _WORTH_RESCORING * trial.ap(best):
-            best = sized
+    if not (trained or (math.isnan(usual.height_m) and math.isnan(usual.pitch_deg))):
+        ranged = trial.climb(replace(best, ranging=True))
+        best = ranged if trial.ap(ranged) > _WORTH * trial.ap(best) else best
     return Tuning(best, trial.tried, _describe(best), len(trial.records))
 
 
@@ -97,9 +90,7 @@ class _Trial:
         rows = [row for row, sample in enumerate(samples) if sample.camera.size == sizes[0][0]]
         rows = list(itertools.islice(spread(rows), most))
         self.records, self.samples = [records[row] for row in rows], [samples[row] for row in rows]
-        own = np.array(match_classes(classes, pipeline.classes))
-        self.truth = [(samples[row].camera, _true_boxes(records[row], own)) for row in rows]
-        if not any(len(boxes) for _, boxes in self.truth):
+        if not len(all_boxes(self.records, crowds=False)[1]):
             raise InputError("These frames have no boxes to tune on.")
         self._pipeline, self._classes = pipeline, classes
         self.labels = np.array(match_classes(pipeline.classes, classes))
@@ -128,19 +119,10 @@ class _Trial:
 
     def _detect(self, tuned: Tuned, row: int) -> sv.Detections:
         spec, camera = tuned.applied(self._pipeline.spec), self.samples[row].camera
-        scaling = Scaling(ranging=spec.ranging)
-        found = self._pipeline.detections(
-            rescored(spec, scaling, camera, self._found(row, plan_views(spec, scaling, camera)))
-        )
+        found = self._pipeline.detections(self._found(row, plan_views(spec, Scaling(ranging=spec.ranging), camera)))
         found.class_id = self.labels[found.class_id]
         return found
 
 
-def _true_boxes(record: Record, labels: NDArray[np.int64]) -> Floats:
-    _, boxes = all_boxes([record], crowds=False)
-    corners = boxes["bbox"][:, :2]
-    return np.column_stack([corners, corners + boxes["bbox"][:, 2:], labels[boxes["category_id"]]])
-
-
 def _describe(tuned: Tuned) -> str:
-    return f"scale {tuned.scale:.3g}" + ", by distance" * tuned.ranging + ", rescored by size" * bool(tuned.sizes)
+    return f"scale {tuned.scale:.3g}" + ", by distance" * tuned.ranging
