@@ -27,10 +27,10 @@ _COMMANDS = (
     ("`telemetry`", "36 samples", "vantage telemetry {logs}"),
     ("`score`", "12 frames", "ndft score {town} {home}/0.json --split test"),
     ("`compare`", "12 frames", "ndft compare {home}/0.json {home}/1.json --dataset {town} --split test --output {out}"),
-    ("`predict`, a video", "6 frames", "ndft predict {model} {video} --output {out} --no-ranging --no-draw"),
-    ("… drawn and encoded", "6 frames", "ndft predict {model} {video} --output {out} --no-ranging"),
-    ("… and tracked", "6 frames", "ndft predict {model} {video} --output {out} --no-ranging --track"),
-    ("`predict`, tiled", "1440×640", "ndft predict {model} {home}/wide.png --output {out} --no-draw"),
+    ("`predict`, a video", "6 frames", "ndft predict {model} {video} --output {out} --no-ranging --scale 1 --no-draw"),
+    ("… drawn and encoded", "6 frames", "ndft predict {model} {video} --output {out} --no-ranging --scale 1"),
+    ("… and tracked", "6 frames", "ndft predict {model} {video} --output {out} --no-ranging --scale 1 --track"),
+    ("`predict`, tiled", "1440×640", "ndft predict {model} {home}/wide.png --output {out} --no-draw --scale 1"),
     ("`propagate`", "6 frames", "viewseg propagate {video} --labels {home}/labels --output {out}"),
 )
 

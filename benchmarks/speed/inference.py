@@ -57,7 +57,7 @@ def fast_predictions(bench: Bench) -> Iterator[Row]:
 def stock_weights(bench: Bench) -> Iterator[Row]:
     trainer, path = stock.in_our_trainer(bench), bench.scratch / "r50.pth"
     save_checkpoint(path, trainer.cfg, trainer.model.state_dict(), TrainedOn())
-    ours, peer = _predicting(bench, path, _frames(bench, _FEW)), stock.StockTrainer(trainer).predictor()
+    ours, peer = _predicting(bench, path, _frames(bench, _FEW), scale=1), stock.StockTrainer(trainer).predictor()
     times = bench.medians({"ours": ours, "theirs": _stock_predicting(bench, peer)})
     image = _frames(bench, 1)[0]
     gap = np.abs(np.subtract(*(np.asarray(one(image).confidence) for one in (load_detector(path), peer)))).max()
@@ -83,9 +83,11 @@ def _frames(bench: Bench, count: int) -> list[Path]:
     return list(files[:: len(files) // count][:count])
 
 
-def _predicting(bench: Bench, model: Path, files: Sequence[Path], ranging: bool = True) -> Contender:
+def _predicting(
+    bench: Bench, model: Path, files: Sequence[Path], ranging: bool = True, scale: float | None = None
+) -> Contender:
     footage = Footage(files, bench.scratch / f"found-{model.name}", drawn=False)
-    return warmed(partial(predict, load_detector(model, ranging=ranging), footage), len(files))
+    return warmed(partial(predict, load_detector(model, ranging=ranging, scale=scale), footage), len(files))
 
 
 def _stock_predicting(bench: Bench, peer: stock.StockPredictor) -> Contender:
