@@ -43,8 +43,11 @@ class Tuning:
 
     best: Tuned
     tried: dict[str, float]
-    chosen: str
     frames: int
+
+    @property
+    def chosen(self) -> str:
+        return _describe(self.best)
 
 
 def tune_to_file(
@@ -80,7 +83,7 @@ def tune(pipeline: Pipeline, dataset: Dataset, split: str, most_frames: int = 10
     if not (trained or (math.isnan(usual.height_m) and math.isnan(usual.pitch_deg))):
         ranged = trial.climb(replace(best, ranging=True))
         best = ranged if trial.ap(ranged) > _WORTH * trial.ap(best) else best
-    return Tuning(best, trial.tried, _describe(best), len(trial.records))
+    return Tuning(best, trial.tried, len(trial.records))
 
 
 class _Trial:
