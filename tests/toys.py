@@ -234,7 +234,7 @@ class Blobs:
         self.spec = ModelSpec(["=blob", "b"], category_ids=[1, 2], **usual | spec)
         self.sure, self.seen, self.batches = sure, seen, []
 
-    def __call__(self, images):
+    def __call__(self, images, told=None):
         self.batches.append(images.shape[:3])
         return Found.padded([self.detect(image) for image in images])
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vantage.detect.spec import ModelSpec
+from vantage.geometry.telling import Told
 
 PADDING = -1
 UNNAMED = "To choose or rename a function's classes, first state them: load_detector(function, classes=[...])."
@@ -47,5 +48,9 @@ class Detector(Protocol):
 
     spec: ModelSpec
 
-    def __call__(self, images: NDArray[np.uint8]) -> Found:
-        """For (B, H, W, 3) RGB views, every box that evaluation would score."""
+    def __call__(self, images: NDArray[np.uint8], told: Told | None = None) -> Found:
+        """For (B, H, W, 3) RGB views, every box that evaluation would score.
+
+        Args:
+            told: (B, bands, 4) what is known of each view's camera. Only a detector whose spec asks for it gets it.
+        """

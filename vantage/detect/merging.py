@@ -1,6 +1,6 @@
 """Each view's boxes into one list for the frame, with each object once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ SCORE, LABEL = 4, 5
 _SLACK_PX = 8  # two views may disagree by this on which side of their seam an object is
 _PART = 0.8
 _SURE = 0.6
-_AT_ONCE = 256
+_AT_ONCE = 128
 _OUTWARDS = np.array([-1, -1, 1, 1])
 
 
@@ -44,12 +44,19 @@ def merge_scales(found: Sequence[Rows], iou: float) -> Rows:
     """One frame's rows from several scales. An object gets the mean of its boxes, and of its best score at each."""
     rows, scale = np.concatenate(found), np.repeat(range(len(found)), list(map(len, found)))
     merged = rows[survivors(rows[:, :4], rows[:, SCORE], iou, rows[:, LABEL])]
-    for part in np.array_split(np.argsort(merged[:, 0]), len(merged) // _AT_ONCE + 1) if len(merged) else ():
-        near = np.flatnonzero((rows[:, 2] > merged[part, 0].min()) & (rows[:, 0] < merged[part, 2].max()))
-        votes = are_same(merged[part], rows[near], iou) * rows[near, SCORE]
-        merged[part, :4] = votes**2 @ rows[near, :4] / (votes**2).sum(axis=1, keepdims=True)
-        merged[part, SCORE] = np.mean([(votes * (scale[near] == one)).max(axis=1) for one in range(len(found))], axis=0)
+    for part, near, weights in votes(merged, rows, iou):
+        merged[part, :4] = weights**2 @ rows[near, :4] / (weights**2).sum(axis=1, keepdims=True)
+        best = [(weights * (scale[near] == one)).max(axis=1) for one in range(len(found))]
+        merged[part, SCORE] = np.mean(best, axis=0)
     return merged[np.argsort(-merged[:, SCORE], kind="stable")]
+
+
+def votes(kept: Rows, rows: Rows, iou: float) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp], Floats]]:
+    """Strip by strip: some of the kept rows, the rows near them, and the latter's scores where a pair is alike."""
+    order = np.argsort(kept[:, 0])
+    for part in (order[start : start + _AT_ONCE] for start in range(0, len(order), _AT_ONCE)):
+        near = np.flatnonzero((rows[:, 2] >= kept[part[0], 0]) & (rows[:, 0] <= kept[part, 2].max()))
+        yield part, near, are_same(kept[part], rows[near], iou) * rows[near, SCORE]
 
 
 def survivors(
@@ -63,8 +70,11 @@ def survivors(
 
 def overlaps(some: Rows, others: Rows) -> Floats:
     """The (some, others) areas that they share."""
-    low, high = np.maximum(some[:, None, :2], others[:, :2]), np.minimum(some[:, None, 2:4], others[:, 2:4])
-    return (high - low).clip(0).prod(axis=2)
+    width, height = (
+        np.minimum(some[:, axis + 2, None], others[:, axis + 2]) - np.maximum(some[:, axis, None], others[:, axis])
+        for axis in (0, 1)
+    )
+    return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def are_same(some: Rows, others: Rows, iou: float) -> NDArray[np.bool_]:

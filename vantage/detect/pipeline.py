@@ -5,6 +5,7 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ from vantage.telemetry.conditions import Conditions
 logger = logging.getLogger(__name__)
 
 _MIXED = (2**-0.5, 1, 2**0.5)
+_KEPT_PLANS = 256
 _LEAST_MIXED = 8  # training frames' worth; a handful of photos may as well be from one distance
 
 type Image = str | Path | Pixels
@@ -78,7 +80,7 @@ class Pipeline:
         is_settled = self.spec.frame_size and len(search.naturals) == 1
         if self.searches and not is_settled:
             return self.detections(search.found(0, search.choose()))
-        return self.under(search.stated(self.scale or 1), sample, {})
+        return self.under(self.plans(search.stated(self.scale or 1), sample.camera), sample, {})
 
     def for_clip(self, images: Sequence[Image], conditions: Sequence[Given] = ()) -> "ClipPipeline":
         """What to call on each frame of a clip, given some or all of them. It reads only a few."""
@@ -91,25 +93,40 @@ class Pipeline:
     def searches(self) -> bool:
         return self.tiling and not self.scale
 
-    def under(self, scaling: Scaling, sample: Sample, ready: Mapping[tuple[str, Plan], Rows]) -> sv.Detections:
-        """`ready` holds what some frames have already given under some plans."""
-        image, changes = sample.read(), _MIXED if scaling.is_mixed else (1,)
-        scalings = (replace(scaling, factor=scaling.factor * change) for change in changes)
-        keys = ((sample.name, plan_views(self.spec, one, sample.camera, self.tiling)) for one in scalings)
-        found = [ready[key] if key in ready else self.run(image, key[1]) for key in keys]
-        return self.detections(merge_scales(found, self.spec.nms_iou) if scaling.is_mixed else found[0])
+    def plans(self, scaling: Scaling, camera: Camera) -> list[Plan]:
+        """One, or one for each scale of a mixed scaling."""
+        scalings = (
+            replace(scaling, factor=scaling.factor * change) for change in (_MIXED if scaling.is_mixed else [1])
+        )
+        return [plan_views(self.spec, one, camera, self.tiling) for one in scalings]
+
+    def under(self, plans: Sequence[Plan], sample: Sample, ready: Mapping[Plan, Rows]) -> sv.Detections:
+        """`ready` holds what the frame has already given under some plans."""
+        image = sample.read()
+        found = [rows if (rows := ready.get(plan)) is not None else self.run(image, plan) for plan in plans]
+        return self.detections(merge_scales(found, self.spec.nms_iou) if len(found) > 1 else found[0])
 
     def run(self, image: Pixels, plan: Plan) -> Rows:
-        """Views of one size go to the detector together."""
-        spec, found = self.spec, {}
-        for size, group in itertools.groupby(itertools.chain(*plan), lambda view: view.size):
+        return self.run_together([(image, plan)])[0]
+
+    def run_together(self, jobs: Sequence[tuple[Pixels, Plan]]) -> list[Rows]:
+        """Views of one size go to the detector together, whichever frame they are from."""
+        spec, found, by_size = self.spec, {}, defaultdict(list)
+        for job, (_, plan) in enumerate(jobs):
+            for view in itertools.chain(*plan):
+                by_size[view.size, bool(view.told)].append((job, view))
+        for (size, is_told), group in by_size.items():
             for views in itertools.batched(group, max(1, spec.batch_px // math.prod(size))):
-                batch = self.detector(np.stack([view.cut(image, spec.antialias) for view in views]))
+                images = np.stack([view.cut(jobs[job][0], spec.antialias) for job, view in views])
+                told = np.frombuffer(b"".join(view.told for _, view in views), np.float32)
+                batch = self.detector(images, told.reshape(len(views), -1, 4) if is_told else None)
                 rows = batch.rows()
                 is_kept = (batch.labels != PADDING) & np.isfinite(rows).all(axis=2)
-                found.update({view: own[kept] for view, own, kept in zip(views, rows, is_kept, strict=True)})
-        size = image.shape[1], image.shape[0]
-        return merge_views(spec, size, plan, [[found[view] for view in level] for level in plan])
+                found.update({key: own[kept] for key, own, kept in zip(views, rows, is_kept, strict=True)})
+        return [
+            merge_views(spec, image.shape[1::-1], plan, [[found[job, view] for view in level] for level in plan])
+            for job, (image, plan) in enumerate(jobs)
+        ]
 
     def detections(self, rows: Rows) -> sv.Detections:
         """Of the wanted classes. The others are dropped only here, since they too show what the scale is."""
@@ -140,7 +157,8 @@ class ClipPipeline:
         self._pipeline, self._name, self._are_stills, self._is_quiet = pipeline, name, are_stills, is_quiet
         self._samples: dict[Hashable, list[Sample]] = defaultdict(list)
         self._chosen: dict[Hashable, Scaling] = {}
-        self._ready: dict[tuple[str, Plan], Rows] = {}
+        self._ready: dict[str, dict[Plan, Rows]] = defaultdict(dict)
+        self._plans: dict[Hashable, list[Plan]] = {}
         self.notes: list[str] = []
         for sample in samples:
             self._samples[self._kind(sample.camera)].append(sample)
@@ -148,10 +166,28 @@ class ClipPipeline:
     def __call__(self, image: Image, conditions: Given = None, path: str | Path = "") -> sv.Detections:
         """`path` is the file that an array was read from."""
         sample = _sample(image, conditions)
-        sample = replace(sample, name=sample.name or str(path))
-        found = self._pipeline.under(self.scaling(sample), sample, self._ready)
-        self._ready = {key: rows for key, rows in self._ready.items() if key[0] != sample.name}
-        return found
+        return self.detect(replace(sample, name=sample.name or str(path)))
+
+    def detect(self, sample: Sample) -> sv.Detections:
+        return self._pipeline.under(self._plans_for(sample), sample, self._ready.pop(sample.name, {}))
+
+    def look_ahead(self, samples: Sequence[Sample]) -> None:
+        """Run several named frames as one batch, and keep the results for their turns."""
+        with suppress(InputError):  # it is raised again at that frame's turn
+            jobs = [(sample, plan) for sample in samples for plan in self._plans_for(sample)]
+            found = self._pipeline.run_together([(sample.read(), plan) for sample, plan in jobs])
+            for (sample, plan), rows in zip(jobs, found, strict=True):
+                self._ready[sample.name][plan] = rows
+
+    def _plans_for(self, sample: Sample) -> list[Plan]:
+        camera = sample.camera
+        if (
+            key := (camera.size, camera.hfov_deg, camera.height_m, camera.pitch_deg, camera.roll_deg)
+        ) not in self._plans:
+            if len(self._plans) >= _KEPT_PLANS:
+                self._plans.clear()
+            self._plans[key] = self._pipeline.plans(self.scaling(sample), camera)
+        return self._plans[key]
 
     def scaling(self, sample: Sample) -> Scaling:
         if (kind := self._kind(sample.camera)) not in self._chosen:
@@ -165,8 +201,9 @@ class ClipPipeline:
             return search.stated(pipeline.scale or 1)
         chosen = search.choose()
         is_seen = search.has_objects(chosen)
-        self._ready |= search.named_results()
-        if self._are_stills and spec.frame_size and chosen.ranging:
+        for (name, plan), rows in search.named_results().items():
+            self._ready[name][plan] = rows
+        if self._are_stills and spec.frame_size and chosen.ranging and not spec.is_told:
             is_many = len(samples) * width * height * chosen.factor**2 >= _LEAST_MIXED * math.prod(spec.frame_size)
             chosen = replace(chosen, is_mixed=is_many and not any(chosen.ranging.knows(one.camera) for one in samples))
         if chosen != search.naturals[0] or len(search.naturals) > 1:

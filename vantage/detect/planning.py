@@ -9,6 +9,7 @@ import numpy as np
 from vantage.detect.spec import ModelSpec
 from vantage.geometry.camera import Camera, Floats, Size
 from vantage.geometry.ranging import Ranging
+from vantage.geometry.telling import band_middles, sights, tell
 from vantage.geometry.views import View, scaled_size, tiled_views, whole_view
 
 # The first level is for objects of the usual size. Each further one is coarser, for those that the last cannot hold.
@@ -55,13 +56,27 @@ class Scaling:
 
 
 def plan_views(spec: ModelSpec, scaling: Scaling, camera: Camera, tiling: bool = True) -> Plan:
+    plan = _levels(spec, scaling, camera, tiling)
+    if not (spec.is_told and (ranging := scaling.ranging)):
+        return plan
+    usual, corrected = spec.usual_scale(camera.size) * scaling.factor, scaling.corrected(camera)
+
+    def told(view: View) -> View:
+        rows = view.region[1] + band_middles(view.size[1]) / (zoom := view.scales[1])
+        seen = sights(ranging, corrected, np.column_stack([np.full_like(rows, camera.size[0] / 2), rows]))
+        return replace(view, told=tell(seen, math.log(zoom / usual)).tobytes())
+
+    return tuple(tuple(map(told, level)) for level in plan)
+
+
+def _levels(spec: ModelSpec, scaling: Scaling, camera: Camera, tiling: bool) -> Plan:
     size = camera.size
     if scaling.is_plain or not tiling:
         scale = spec.own_scale(size) * float(scaling.zoom(spec, camera, camera.centre))
         return ((whole_view(size, min(scale, _fitting(size, spec.view_size)) if spec.is_fixed else scale),),)
     bands = _bands(spec, scaling, camera)
     finest = tuple(view for rows, scale in bands for view in _views(spec, size, scale, rows))
-    if len(finest) <= 1:
+    if len(finest) <= (0 if spec.misses_large else 1):
         return (finest,)
     usual = math.exp(np.mean([math.log(scale) for _, scale in bands]))
     last = min(_fitting(size, spec.view_size), usual / 2)

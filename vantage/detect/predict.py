@@ -23,6 +23,7 @@ from vantage.footage.clips import Clip
 from vantage.footage.frames import Frame
 from vantage.footage.stream import FootageRun, Record, Step, Task
 from vantage.geometry import Camera
+from vantage.geometry.samples import Sample
 from vantage.media import video
 from vantage.media.images import Pixels
 from vantage.outputs import Outputs
@@ -70,21 +71,24 @@ class _Detecting(Task[_Result]):
         self._pipeline, self._run, self._threshold, self._tracker = pipeline, run, threshold, tracker
         track_names = [TRACKS, COUNTS, *(mot_name(clip.name) for clip in run.clips)] if tracker else []
         self.names, self.needs_order = [DETECTIONS, provenance.FILE_NAME, *track_names], bool(tracker)
-        self.objects, self.unranged = Counter[str](), 0
+        self.objects, self.unranged, self.ahead_px = Counter[str](), 0, pipeline.spec.ahead_px
 
     def begin(self, clip: Clip, folder: Path, is_first: bool) -> Step[_Result]:
         def step(frame: Frame, image: Pixels) -> tuple[_Result, Callable[[], Pixels]]:
-            shown = show(found := detect(image, frame.conditions, "" if clip.is_video else frame.source.path), image)
+            shown = show(found := detect.detect(_sample(frame, image)), image)
             return (found, shown), partial(draw, image, shown, self._pipeline.classes)
 
         are_stills = not (clip.is_video or self._tracker)
-        detect = ClipPipeline(self._pipeline, clip.name, self._run.samples(clip), are_stills, not is_first)
+        self._clip = detect = ClipPipeline(self._pipeline, clip.name, self._run.samples(clip), are_stills, not is_first)
         show: Callable[[sv.Detections, Pixels], sv.Detections] = self._surest
         if self._tracker:
             from vantage.detect.tracking import Tracker
 
             show = Tracker(self._tracker, _rate(clip) / self._run.footage.stride, self._threshold)
         return step
+
+    def look_ahead(self, frames: Sequence[tuple[Frame, Pixels]]) -> None:
+        self._clip.look_ahead([_sample(*frame) for frame in frames])
 
     def open(self, outputs: Outputs, files: ExitStack) -> None:
         folder, spec = outputs.draft, self._pipeline.spec
@@ -121,6 +125,11 @@ class _Detecting(Task[_Result]):
         scores = np.asarray(found.confidence)
         rows = np.flatnonzero(scores >= self._threshold)
         return found.select(rows[survivors(found.xyxy[rows], scores[rows], _SAME_BOX)])
+
+
+def _sample(frame: Frame, image: Pixels) -> Sample:
+    source = frame.source
+    return Sample.of_image(image, frame.conditions, str(frame.number if source.is_video else source.path))
 
 
 def _rate(clip: Clip) -> float:

@@ -10,6 +10,7 @@ from vantage.data.classes import ClassMap, members_of
 from vantage.detect.detector import PADDING, UNNAMED, Detector, Found
 from vantage.detect.merging import survivors
 from vantage.errors import InputError, abridge, suggest
+from vantage.geometry.telling import Told
 
 
 class Renamed:
@@ -35,8 +36,8 @@ class Renamed:
         self._merges = any(len(members) > 1 for members in gathered.values())
         self.spec = replace(detector.spec, classes=list(classes), category_ids=(), merges={})
 
-    def __call__(self, images: NDArray[np.uint8]) -> Found:
-        found = self._detector(images)
+    def __call__(self, images: NDArray[np.uint8], told: Told | None = None) -> Found:
+        found = self._detector(images, told)
         labels = self._labels[found.labels]
         for row, own in enumerate(labels if self._merges else ()):  # one object may have been offered as both
             named = np.flatnonzero(own != PADDING)

@@ -100,7 +100,7 @@ class ScaleSearch:
         if own:
             widest = float(np.fmin.reduce([camera.focal_px for camera in self._cameras]))
             return replace(own, focal_px=widest) if math.isnan(own.focal_px) else own
-        return None if self._spec.frame_size else replace(usual, tolerance=GROSS)
+        return None if self._spec.frame_size else replace(usual, span=(1 / GROSS, GROSS))
 
     def _read(self, count: int) -> None:
         while len(self._frames) < count and (sample := next(self._waiting, None)):

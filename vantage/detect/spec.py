@@ -12,6 +12,7 @@ from vantage.geometry.ranging import Ranging
 
 MUCH_LARGER = 1.5
 CPU_BATCH_PX, GPU_BATCH_PX = 2**20, 2**23
+_TOO_LARGE = 1.25
 _ASSUMED_FRAME = (1366, 768)  # for a checkpoint that does not state its training frames' size
 _ASSUMED_VIEW_PX, _LEAST_VIEW_PX = 960, 512
 
@@ -28,6 +29,8 @@ class ModelSpec:
         frame_size: that of the frames which it is known to work on. None if its training is unknown.
         is_fixed: it takes no image that is larger than `view_size`.
         ranging: the usual camera of those frames, if it is to be resized by distance.
+        is_told: it is told each view's scale, and works that out itself where nobody knows it.
+        misses_large: some objects are too large for it at its scale, so even a small frame also gets a coarser view.
         is_tuned: its scale was found on labelled frames, and not by its training.
         antialias: whether its own tools average the pixels when they shrink a frame.
         nms_iou: boxes of one class from different views that overlap by more are one object.
@@ -44,6 +47,8 @@ class ModelSpec:
     frame_size: Size | None = None
     is_fixed: bool = False
     ranging: Ranging | None = None
+    is_told: bool = False
+    misses_large: bool = False
     is_tuned: bool = False
     antialias: bool = True
     nms_iou: float = 0.5
@@ -67,7 +72,10 @@ class ModelSpec:
         # The model's caps on proposals suit a training frame, so a tile must not be much larger than one may have been.
         side = MUCH_LARGER * max(width, height) * (scale or _to_sides((width, height), sides))
         side = max(round(side) if given.get("FRAME_SIZE") else _ASSUMED_VIEW_PX, _LEAST_VIEW_PX, 3 * overlap)
+        largest, sizes = given.get("OBJECT_CROP", {}).get("LARGEST"), given.get("OBJECT_SIZES")
         stated = {
+            "is_told": bool(given.get("RANGING", {}).get("TOLD")),
+            "misses_large": bool(largest and sizes and sizes[1] > _TOO_LARGE * largest),
             "classes": list(model["CLASS_NAMES"]),
             "frame_size": (width, height),
             "nms_iou": model["ROI_HEADS"]["NMS_THRESH_TEST"],
@@ -77,6 +85,11 @@ class ModelSpec:
         return cls(
             view_size=(side, side), overlap_px=overlap, scale=scale, sides=sides, ranging=ranging, **stated | more
         )
+
+    @property
+    def ahead_px(self) -> int:
+        """How many pixels of frames to gather for one batch. A CPU gains nothing by that."""
+        return self.batch_px if self.batch_px > CPU_BATCH_PX else 0
 
     def own_scale(self, size: Size) -> float:
         """What the model's own tools would resize a frame by."""
@@ -90,6 +103,10 @@ class ModelSpec:
         """As `own_scale`, but a frame far larger than the training ones is taken to show more ground."""
         is_large = self.frame_size and max(size) > MUCH_LARGER * max(self.frame_size)
         return self.own_scale(self.frame_size if self.frame_size and is_large else size)
+
+
+def is_one_stage(config: Mapping[str, Any]) -> bool:
+    return bool(config["MODEL"]["META_ARCHITECTURE"] == "OneStageDetector")
 
 
 def _to_sides(size: Size, sides: Size) -> float:

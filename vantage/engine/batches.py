@@ -29,6 +29,28 @@ class Examples(Protocol):
     def __getitem__(self, index: int) -> Example: ...
 
 
+class FirstReadable:
+    """An image whose header is sound may still be damaged, or go missing. The next in the order stands in."""
+
+    def __init__(self) -> None:
+        self._named: set[str] = set()
+
+    def __call__[T](self, read: Callable[[int], T], order: NDArray[np.intp], place: int) -> T:
+        for turn in range(_TRIES):
+            try:
+                return read(int(order[(place + turn) % len(order)]))
+            except UnreadableImageError as error:
+                if (fault := str(error)) not in self._named:
+                    logger.warning("Skipped %s", fault)
+                    self._named.add(fault)
+        raise InputError(f"{_TRIES} training frames in a row cannot be read, such as {fault}")
+
+
+def resample(ends: NDArray[np.float64], count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """From cumulative weights, shuffled indices. Each is drawn its expected number of times, give or take one."""
+    return rng.permutation(np.searchsorted(ends, (np.arange(count) + rng.random()) * (ends[-1] / count)))
+
+
 class Batches:
     """`batches(iteration)` is this rank's share of that step's batch."""
 
@@ -36,7 +58,7 @@ class Batches:
         self._examples, self._phases, self._size, self._seed = examples, phases, size, seed
         self._slots = range(comm.get_rank(), size, comm.get_world_size())
         self._epoch: tuple[tuple[int, int], NDArray[np.intp]] | None = None
-        self._named: set[str] = set()
+        self._first_readable = FirstReadable()
 
     def __call__(self, iteration: int) -> list[Example]:
         step = step_at(self._phases, iteration)
@@ -44,27 +66,13 @@ class Batches:
         for slot in self._slots:
             epoch, place = divmod(step.in_stream * self._size + slot, len(self._examples.weights))
             np.random.seed(derive_seed(self._seed, step.stream, epoch, place))
-            batch.append(self._first_readable(self._order(step.stream, epoch), place))
+            batch.append(self._first_readable(self._examples.__getitem__, self._order(step.stream, epoch), place))
         return batch
 
-    def _first_readable(self, order: NDArray[np.intp], place: int) -> Example:
-        """An image whose header is sound may still be damaged, or go missing. The next in the order stands in."""
-        for turn in range(_TRIES):
-            try:
-                return self._examples[int(order[(place + turn) % len(order)])]
-            except UnreadableImageError as error:
-                if (fault := str(error)) not in self._named:
-                    logger.warning("Skipped %s", fault)
-                    self._named.add(fault)
-        raise InputError(f"{_TRIES} training frames in a row cannot be read, such as {fault}")
-
     def _order(self, stream: int, epoch: int) -> NDArray[np.intp]:
-        """Systematic resampling: each example is drawn its expected number of times, give or take one."""
         if self._epoch is None or self._epoch[0] != (stream, epoch):
-            rng = np.random.default_rng(derive_seed(self._seed, stream, epoch))
-            ends = np.cumsum(self._examples.weights)
-            marks = (np.arange(len(ends)) + rng.random()) * (ends[-1] / len(ends))
-            self._epoch = (stream, epoch), rng.permutation(np.searchsorted(ends, marks))
+            rng, weights = np.random.default_rng(derive_seed(self._seed, stream, epoch)), self._examples.weights
+            self._epoch = (stream, epoch), resample(np.cumsum(weights), len(weights), rng)
         return self._epoch[1]
 
 

@@ -165,6 +165,7 @@ class Project(Scorer):
         best = BestModel(cfg, self.metric, lambda basis: save(BEST, best=basis)) if keeps_best else None
 
         def score_midway() -> None:
+            trainer.settle()
             if trainer.steps_done == cfg.TEST.EVAL_PERIOD:  # a best model never stands without one to resume from
                 save(LAST, trainer=trainer.state_dict())
             for index, name in enumerate(cfg.DATASETS.TEST):

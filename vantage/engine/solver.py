@@ -1,11 +1,13 @@
-"""The optimiser that a config describes."""
+"""The optimiser that a config describes, and the gradients that it works on."""
 
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import torch
 from detectron2.config import CfgNode
-from torch import nn
+from torch import Tensor, nn
 
 from vantage.engine.muon import Muon
 from vantage.errors import InputError, choose
@@ -28,3 +30,34 @@ def build_optimizer(cfg: CfgNode, parameters: Iterable[nn.Parameter]) -> torch.o
         {"params": [one for one in trained if one.ndim <= 1], "weight_decay": solver.WEIGHT_DECAY_NORM},
     ]
     return choose("SOLVER.OPTIMIZER", solver.OPTIMIZER, optimizers)(groups, lr=solver.BASE_LR, foreach=True)
+
+
+def join_gradients(optimizer: torch.optim.Optimizer) -> Tensor:
+    """One tensor of which every gradient is a view, so that one call clears, sums over the ranks, or clips them all."""
+    parameters = [one for group in optimizer.param_groups for one in group["params"]]
+    sizes = [one.numel() + -one.numel() % 4 for one in parameters]  # kernels are quicker on aligned memory
+    joined = parameters[0].new_zeros(sum(sizes))
+    for parameter, part in zip(parameters, joined.split(sizes), strict=True):
+        parameter.grad = part.as_strided(parameter.shape, parameter.stride())
+    return joined
+
+
+@contextmanager
+def on_device(optimizer: torch.optim.Optimizer, rate: Tensor) -> Iterator[None]:
+    """Meanwhile a step takes its rate from that tensor and its counts from the same device, as a CUDA graph needs.
+
+    What the optimiser saves stays as on any other device.
+    """
+    before = [dict(group) for group in optimizer.param_groups]
+    for group in optimizer.param_groups:
+        group |= {"lr": rate, "fused": True, "foreach": False} | ({"capturable": True} if "capturable" in group else {})
+    for state in optimizer.state.values():
+        if "exp_avg" in state:
+            state["step"] = state["step"].to(rate.device)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "This instance was constructed with capturable")  # of the rehearsals
+            yield
+    finally:
+        for group, own in zip(optimizer.param_groups, before, strict=True):
+            group |= own

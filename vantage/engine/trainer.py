@@ -1,9 +1,10 @@
 """The training loop that both projects build on."""
 
 import logging
-from collections import Counter
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -11,18 +12,23 @@ from detectron2.config import CfgNode
 from detectron2.engine import TrainerBase
 from detectron2.solver import build_lr_scheduler
 from detectron2.utils import comm
-from torch import nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map
 
 from vantage.data.provenance import TrainedOn
-from vantage.engine.batches import Batches, Example, Examples, prefetch
-from vantage.engine.distributed import average_over_ranks, sum_over_ranks
+from vantage.engine.batches import Batches, Examples, prefetch
+from vantage.engine.distributed import average_over_ranks, copy_from_main_rank, sum_over_ranks
+from vantage.engine.graphs import Replayed
 from vantage.engine.phases import Phase, Step, derive_seed, step_at
 from vantage.engine.resuming import History
-from vantage.engine.solver import build_optimizer
+from vantage.engine.solver import build_optimizer, join_gradients, on_device
 from vantage.errors import DivergedError, InputError
 from vantage.models.config import building
 from vantage.models.hardware import naming_memory, pick_precision, pick_workers
+
+type Batch = Any  # a list of examples, or a named tuple of tensors with a row for each
+
+_GPU_SETTLES_EVERY = 20  # steps; as often as the metrics are written
 
 # TrainerBase logs a traceback for every exception, and then raises it all the same.
 logging.getLogger("detectron2.engine.train_loop").setLevel(logging.CRITICAL)
@@ -33,9 +39,16 @@ class PhasedTrainer(TrainerBase):
 
     `self.iter` counts the steps of all phases. SOLVER.MAX_ITER and the learning-rate schedule count
     only those that train the model. `has_new_data` says that the frames differ from those that it was saved with.
+
+    Args:
+        has_fixed_shapes: batches are tensors on the device, and the model never waits for it. On a GPU a step is
+            then replayed as CUDA graphs.
+
+    Attributes:
+        settles_every: how many steps' figures gather on the device before the host reads and checks them.
     """
 
-    def __init__(self, cfg: CfgNode, model: nn.Module, phases: Sequence[Phase]) -> None:
+    def __init__(self, cfg: CfgNode, model: nn.Module, phases: Sequence[Phase], has_fixed_shapes: bool = False) -> None:
         super().__init__()
         self.cfg, self.model, self.phases = cfg, model, phases
         self.max_iter = sum(phase.steps for phase in phases)
@@ -52,82 +65,133 @@ class PhasedTrainer(TrainerBase):
             raise InputError(
                 f"SOLVER.IMS_PER_BATCH ({cfg.SOLVER.IMS_PER_BATCH}) must be a multiple of the number of processes."
             )
-        self._parallel = None
-        if comm.get_world_size() > 1:
-            self._parallel = DistributedDataParallel(model, broadcast_buffers=False, find_unused_parameters=True)
+        copy_from_main_rank(model.parameters())
+        self._gradients, self._rate = join_gradients(self.optimizer), torch.zeros((), device=self.device)
+        self._statistics = [value for name, value in model.named_buffers() if ".running_" in name]
+        # fp16's scaler decides on the host whether to take a step.
+        self.replays = has_fixed_shapes and self.device.type == "cuda" and not self.scaler.is_enabled()
+        self._differentiate, self._update = (Replayed(work, self.replays) for work in (self._backward, self._apply))
+        self.settles_every = _GPU_SETTLES_EVERY if self.device.type == "cuda" else 1
+        self._noted: list[tuple[int, Sequence[str], Tensor]] = []
+        self._set_mode(True)
 
     def examples_for(self, step: Step) -> Examples:
         """What to draw on until this step's phase ends. Called at its first step, or where a run resumes."""
         raise NotImplementedError
 
-    def take_step(self, step: Step, batch: list[Example]) -> None:
+    def batches(self, step: Step, iterations: range) -> Iterator[Batch]:
+        """For the rest of this step's phase. A subclass that makes its own needs no `examples_for`."""
+        batches = Batches(self.examples_for(step), self.phases, self.cfg.SOLVER.IMS_PER_BATCH, self.cfg.SEED)
+        return prefetch(batches, iterations, pick_workers(self.cfg.DATALOADER.NUM_WORKERS, self.device))
+
+    def take_step(self, step: Step, batch: Batch) -> None:
         raise NotImplementedError
 
     def train(self) -> None:
         """Run the steps that remain."""
-        self._loader = self._load_batches()
-        super().train(self.steps_done, self.max_iter)
+        with torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext():
+            super().train(self.steps_done, self.max_iter)
 
-    def _load_batches(self) -> Iterator[list[Example]]:
-        workers = pick_workers(self.cfg.DATALOADER.NUM_WORKERS, self.device)
+    @cached_property
+    def _loader(self) -> Iterator[Batch]:
         while True:
             step = step_at(self.phases, self.iter)
-            batches = Batches(self.examples_for(step), self.phases, self.cfg.SOLVER.IMS_PER_BATCH, self.cfg.SEED)
-            yield from prefetch(batches, range(self.iter, self.iter + step.phase.steps - step.in_phase), workers)
+            yield from self.batches(step, range(self.iter, self.iter + step.phase.steps - step.in_phase))
 
     def run_step(self) -> None:
         step, batch = step_at(self.phases, self.iter), next(self._loader)
-        torch.manual_seed(derive_seed(self.cfg.SEED, step.stream, step.in_stream, comm.get_rank()))
-        self.model.train(step.phase.trains_model)
-        for module in self._frozen:
-            module.eval()
+        seed = derive_seed(self.cfg.SEED, step.stream, step.in_stream, comm.get_rank())
+        torch.default_generator.manual_seed(seed)  # torch.manual_seed takes a millisecond
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        if self.model.training != step.phase.trains_model:
+            self._set_mode(step.phase.trains_model)
         try:
-            with naming_memory(self._advice_on_memory(len(batch))):
+            with naming_memory(self._advice_on_memory()):
                 self.take_step(step, batch)
         except FloatingPointError as error:
-            raise DivergedError(
-                f"Training diverged at step {self.iter + 1} ({step.phase.name}): {error}\n"
-                f"Lower SOLVER.BASE_LR (now {self.cfg.SOLVER.BASE_LR:g}) or the weight of the loss that grew, "
-                "lengthen SOLVER.WARMUP_ITERS, or set SOLVER.PRECISION fp32. No checkpoint holds this step."
-            ) from None
+            raise self._diverged(self.iter, str(error)) from None
+        if (self.iter + 1) % self.settles_every == 0 or self.iter + 1 == self.max_iter:
+            self.settle()
         self.steps_done = self.iter + 1
 
-    def _advice_on_memory(self, images: int) -> str:
+    def passes(self, batch: Batch) -> Iterator[tuple[Batch, float]]:
+        """The batch in parts that fit in memory, each with its share."""
+        count = len(batch if isinstance(batch, list) else batch[0])
+        if not 0 < (size := self.cfg.SOLVER.IMS_PER_PASS) < count:
+            yield batch, 1.0
+            return
+        for rows in (slice(start, min(start + size, count)) for start in range(0, count, size)):
+            part = batch[rows] if isinstance(batch, list) else tree_map(lambda tensor, rows=rows: tensor[rows], batch)
+            yield part, (rows.stop - rows.start) / count
+
+    def descend(self, batch: Batch, **options: Any) -> None:
+        """One optimiser step on the sum of the losses that `model(batch, **options)` returns."""
+        names, losses = self._differentiate(batch, **options)
+        if (ranks := comm.get_world_size()) > 1:
+            sum_over_ranks(self._gradients).div_(ranks)
+            average_over_ranks([losses, *self._statistics])
+        self._rate.fill_(rate := self.optimizer.param_groups[0]["lr"])
+        self.note([*names, "gradient_norm"], torch.cat([losses, self._update()[None]]))
+        self.storage.put_scalar("lr", rate, smoothing_hint=False)
+        self.scheduler.step()
+
+    def note(self, names: Sequence[str], values: Tensor) -> None:
+        """Figures for the metrics, which stay on the device for now. One that is not finite will stop the run."""
+        self._noted.append((self.iter, names, values))
+
+    def settle(self) -> None:
+        """Wait for the device, and check and record what has been noted."""
+        noted, self._noted = self._noted, []
+        values = iter(torch.cat([values for *_, values in noted]).tolist() if noted else ())
+        for iteration, names, _ in noted:
+            figures = dict(zip(names, values, strict=False))
+            # In fp16 an overflowing gradient is routine: the scaler skips that step.
+            excused = "gradient_norm" if self.scaler.is_enabled() else ""
+            if not all(math.isfinite(value) or name == excused for name, value in figures.items()):
+                raise self._diverged(iteration, ", ".join(f"{name} {value:.4g}" for name, value in figures.items()))
+            self.storage.put_scalars(**figures)
+
+    def _backward(self, batch: Batch, **options: Any) -> tuple[list[str], Tensor]:
+        self._gradients.zero_()
+        sums = []
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True) if self.replays else nullcontext():
+            for part, share in self.passes(batch):
+                losses = self.model(part, **options)
+                values = torch.stack(list(losses.values())) * share
+                self.scaler.scale(total := values.sum()).backward()
+                sums.append(torch.cat([total[None], values]).detach())
+        return ["total_loss", *losses], torch.stack(sums).sum(dim=0)
+
+    def _apply(self) -> Tensor:
+        """Returns the gradient's norm before it was clipped."""
+        self.scaler.unscale_(self.optimizer)
+        norm, clip = torch.linalg.vector_norm(self._gradients), self.cfg.SOLVER.CLIP_GRADIENTS
+        if clip.ENABLED:
+            self._gradients.mul_((clip.CLIP_VALUE / (norm + 1e-6)).clamp(max=1))
+        with on_device(self.optimizer, self._rate) if self.replays else nullcontext():
+            self.scaler.step(self.optimizer)
+        self.scaler.update()
+        return norm
+
+    def _set_mode(self, training: bool) -> None:
+        self.model.train(training)
+        for module in self._frozen:
+            module.eval()
+
+    def _diverged(self, iteration: int, cause: str) -> DivergedError:
+        return DivergedError(
+            f"Training diverged at step {iteration + 1} ({step_at(self.phases, iteration).phase.name}): "
+            f"{cause.rstrip('.')}.\n"
+            f"Lower SOLVER.BASE_LR (now {self.cfg.SOLVER.BASE_LR:g}) or the weight or rate of the loss that grew, "
+            "lengthen SOLVER.WARMUP_ITERS, or set SOLVER.PRECISION fp32. No checkpoint holds this step."
+        )
+
+    def _advice_on_memory(self) -> str:
+        images = self.cfg.SOLVER.IMS_PER_BATCH // comm.get_world_size()
         if (images := min(self.cfg.SOLVER.IMS_PER_PASS or images, images)) == 1:
             return "SOLVER.IMS_PER_PASS is down to one image, so use smaller images or a smaller model."
         return f"Add --resume SOLVER.IMS_PER_PASS {images // 2} to run each batch in parts of that size."
-
-    def passes(self, batch: list[Example]) -> Iterator[list[Example]]:
-        """The batch in parts that fit in memory."""
-        size = self.cfg.SOLVER.IMS_PER_PASS or len(batch)
-        return (batch[start : start + size] for start in range(0, len(batch), size))
-
-    def descend(self, batch: list[Example], **options: Any) -> None:
-        """One optimiser step on the sum of the losses that `model(batch, **options)` returns."""
-        self.optimizer.zero_grad()
-        sums: Counter[str] = Counter()
-        for part in self.passes(batch):
-            share = len(part) / len(batch)
-            with self._parallel.no_sync() if self._parallel and part[-1] is not batch[-1] else nullcontext():
-                losses = (self._parallel or self.model)(part, **options)
-                self.scaler.scale(sum(losses.values()) * share).backward()
-            sums.update({name: loss.detach() * share for name, loss in losses.items()})
-        values = sum_over_ranks(torch.stack([torch.as_tensor(loss) for loss in sums.values()])) / comm.get_world_size()
-        means = dict(zip(sums, values.tolist(), strict=True))
-
-        self.scaler.unscale_(self.optimizer)
-        clip = self.cfg.SOLVER.CLIP_GRADIENTS
-        norm = nn.utils.clip_grad_norm_(self.model.parameters(), clip.CLIP_VALUE if clip.ENABLED else torch.inf)
-        # In fp16 an overflowing gradient is routine: the scaler skips that step.
-        if not (values.isfinite().all() and (self.scaler.is_enabled() or norm.isfinite())):
-            listed = ", ".join(f"{name} {value:.4g}" for name, value in means.items())
-            raise FloatingPointError(f"{listed}, gradient norm {norm:.4g}.")
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
-        self.storage.put_scalars(total_loss=sum(means.values()), gradient_norm=norm, **means)
-        self.storage.put_scalar("lr", self.optimizer.param_groups[0]["lr"], smoothing_hint=False)
-        self.scheduler.step()
-        average_over_ranks(value for name, value in self.model.named_buffers() if ".running_" in name)
 
     def summary(self) -> str:
         """The latest figures, for the progress line."""
@@ -136,6 +200,7 @@ class PhasedTrainer(TrainerBase):
 
     def state_dict(self) -> dict[str, Any]:
         """All but the model's weights, as tensors and builtins. Every rank must call this."""
+        self.settle()
         return {
             "steps_done": self.steps_done,
             "history": vars(self.history),
@@ -147,6 +212,8 @@ class PhasedTrainer(TrainerBase):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps_done = state["steps_done"]
         self.optimizer.load_state_dict(state["optimizer"])
+        for parameter, held in self.optimizer.state.items():  # fused kernels need the weights' own layout
+            held |= {key: torch.empty_like(parameter).copy_(one) for key, one in held.items() if one.ndim > 1}
         self.scheduler.load_state_dict(state["scheduler"])
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])

@@ -1,7 +1,9 @@
 """A clip's frames, each with the conditions that its log, its tags or a conditions.csv give it."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -63,17 +65,22 @@ class FrameReader:
                 raise InputError("--log and --offset are for one video. With several, put each log beside its video.")
             self._placed = {path: self._resolver.of_video(path) for path in videos}
 
-    def __call__(self, clip: Clip, part: slice) -> Iterator[tuple[Frame, Pixels]]:
-        """`part` is of a folder's images, counted after the stride."""
-        for index, source in list(enumerate(clip.sources))[:: self._footage.stride][part]:
-            try:
-                if clip.is_video:
-                    yield from self._video(source)
-                else:
-                    image = read_image(source.path)
+    def __call__(self, clip: Clip, part: slice, threads: int = 0) -> Iterator[tuple[Frame, Pixels]]:
+        """`part` is of a folder's images, counted after the stride. They are decoded ahead in that many threads."""
+        wanted = list(enumerate(clip.sources))[:: self._footage.stride][part]
+        with ThreadPoolExecutor(threads or 1) as pool:
+            ahead = deque[Future[Pixels]]()
+            for turn, (index, source) in enumerate(wanted):
+                try:
+                    if clip.is_video:
+                        yield from self._video(source)
+                        continue
+                    for _, coming in wanted[turn + len(ahead) : turn + threads]:
+                        ahead.append(pool.submit(read_image, coming.path))
+                    image = ahead.popleft().result() if threads else read_image(source.path)
                     yield Frame(source, index + 1, None, self._resolver.of_image(source.path)), image
-            except (InputError, MemoryError) as error:
-                self.report(source, error)
+                except (InputError, MemoryError) as error:
+                    self.report(source, error)
 
     def samples(self, clip: Clip) -> Iterator[Sample]:
         """A folder's images, or frames from all along a video. A file's faults are named when its turn comes."""

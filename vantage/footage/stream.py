@@ -3,7 +3,7 @@
 import itertools
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
@@ -16,6 +16,7 @@ from vantage.footage.arguments import Footage
 from vantage.footage.clips import JOB, Clip, Source, find_clips
 from vantage.footage.frames import Frame, FrameReader, count_frames
 from vantage.footage.shares import Share, deal
+from vantage.geometry.samples import gathered
 from vantage.media import video
 from vantage.media.images import Pixels
 from vantage.outputs import Outputs
@@ -30,6 +31,7 @@ type Step[R] = Callable[[Frame, Pixels], tuple[R, Callable[[], Pixels]]]
 type Record[R] = Callable[[Frame, int, R], None]
 
 INDEX = "frames.csv"
+_DECODERS = 4  # threads, for a folder of images on a GPU
 _OWN = ("image_id", "file", "frame", "time_s")
 _POSITION = re.compile(
     r"(?<![a-z])(lat|lon|lng|long)(?![a-z])|latitude|longt?itude|gps|easting|northing|utm|coord|posit"
@@ -42,15 +44,20 @@ class Task[R](ABC):
     Attributes:
         names, outdated: as for `Outputs`, besides frames.csv and the drawings.
         needs_order: a folder's images must go through one step, in turn.
+        ahead_px: frames are gathered for `look_ahead` until they have so many pixels.
     """
 
     names: Sequence[str]
     outdated: Sequence[str] = ()
     needs_order = False
+    ahead_px = 0
 
     @abstractmethod
     def begin(self, clip: Clip, folder: Path, is_first: bool) -> Step[R]:
         """For a clip, or a part of it. The step may write files of its own in that folder."""
+
+    def look_ahead(self, frames: Sequence[tuple[Frame, Pixels]]) -> None:  # noqa: B027
+        """The frames that the latest step will take next, if there are several."""
 
     @abstractmethod
     def open(self, outputs: Outputs, files: ExitStack) -> None:
@@ -93,8 +100,7 @@ class FootageRun:
             progress = files.enter_context(Progress("frame", sum(share.frames for share in own)))
 
             def results(share: Share) -> Generator[tuple[Frame, R]]:
-                step = task.begin(share.clip, outputs.draft, not share.part.start)
-                return self._through(outputs.draft, share, step, progress)
+                return self._through(outputs.draft, share, task, progress)
 
             if ranks.count == 1:
                 self._record(outputs.draft, task, shares, results)
@@ -148,7 +154,7 @@ class FootageRun:
         if not self.frames:
             raise InputError("None of the files could be used, so nothing was written.")
 
-    def _through[R](self, folder: Path, share: Share, step: Step[R], progress: Progress) -> Generator[tuple[Frame, R]]:
+    def _through[R](self, folder: Path, share: Share, task: Task[R], progress: Progress) -> Generator[tuple[Frame, R]]:
         def save(source: Source, draw: Callable[[], Pixels]) -> None:
             target = folder / source.drawing
             if not source.is_video:
@@ -161,13 +167,21 @@ class FootageRun:
                 encoders.append(files.enter_context(writer))
             encoders[0](draw())
 
+        def read_ahead() -> Iterator[tuple[Frame, Pixels]]:
+            frames = self._read(share.clip, share.part, _DECODERS if task.ahead_px else 0)
+            batches = gathered(frames, task.ahead_px)
+            coming = pool.submit(next, batches, None)
+            while batch := coming.result():
+                coming = pool.submit(next, batches, None)
+                if len(batch) > 1:
+                    task.look_ahead(batch)
+                yield from batch
+
+        step = task.begin(share.clip, folder, not share.part.start)
         encoders: list[Callable[[Pixels], None]] = []
         saved: Future[None] | None = None
         with ExitStack() as files, ThreadPoolExecutor(2) as pool:
-            frames = self._read(share.clip, share.part)
-            coming = pool.submit(next, frames, None)
-            while read := coming.result():
-                coming, (frame, image) = pool.submit(next, frames, None), read
+            for frame, image in read_ahead():
                 try:
                     result, draw = step(frame, image)
                 except (InputError, MemoryError) as error:

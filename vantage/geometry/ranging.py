@@ -26,14 +26,14 @@ class Ranging:
 
     Attributes:
         max_zoom: the most that distance may enlarge or shrink a frame.
-        tolerance: a distance within this factor of the usual one is left alone, and only the rest is corrected.
+        span: the least and the most multiple of the usual distance that is left alone. Only the rest is corrected.
     """
 
     height_m: float = math.nan
     pitch_deg: float = math.nan
     focal_px: float = math.nan
     max_zoom: float = 2.5
-    tolerance: float = 1.0
+    span: tuple[float, float] = (1.0, 1.0)
 
     def __post_init__(self) -> None:
         for key, value, least, most in (
@@ -41,7 +41,8 @@ class Ranging:
             ("PITCH_DEG", self.pitch_deg, -90, -LEAST_PITCH_DEG),
             ("FOCAL_PX", self.focal_px, 1, 1e9),
             ("MAX_ZOOM", self.max_zoom, 1, 16),
-            ("TOLERANCE", self.tolerance, 1, 16),
+            ("SPAN[0]", self.span[0], 1 / 16, 1),
+            ("SPAN[1]", self.span[1], 1, 16),
         ):
             if value < least or value > most:
                 raise InputError(f"INPUT.RANGING.{key} must be from {least:g} to {most:g}, not {value:g}.")
@@ -52,7 +53,9 @@ class Ranging:
         if not options.get("ENABLED"):
             return None
         usual = (options.get(key) or math.nan for key in ("ALTITUDE_M", "PITCH_DEG", "FOCAL_PX"))
-        return cls(*usual, max_zoom=options["MAX_ZOOM"])  # type: ignore[misc]
+        if len(span := tuple(options.get("SPAN") or (1.0, 1.0))) != 2:
+            raise InputError(f"INPUT.RANGING.SPAN must be two numbers, such as [0.5, 2], not {list(span)}.")
+        return cls(*usual, max_zoom=options["MAX_ZOOM"], span=span)  # type: ignore[misc]
 
     @classmethod
     def usual_of(cls, cameras: Sequence[Camera]) -> Self:
@@ -76,18 +79,16 @@ class Ranging:
         return float(np.nan_to_num(self.focal_px / camera.focal_px, nan=1))
 
     def distance(self, camera: Camera, points: ArrayLike) -> Floats:
-        """The zoom that makes up for the depth at each of (..., 2) pixels. Without a lens, all have the centre's."""
+        """The depth at each of (..., 2) pixels, as a multiple of the usual one. Without a lens, the centre's."""
         at_centre = np.nansum((log_terms(camera) - self._terms)[:2])
         ahead, there = (np.maximum(camera.descent(where), _LEAST_DESCENT) for where in (camera.centre, points))
-        excess, free = at_centre + np.nan_to_num(np.log(ahead / there)), math.log(self.tolerance)
-        return np.exp(excess - np.clip(excess, -free, free))
+        return np.exp(at_centre + np.nan_to_num(np.log(ahead / there)))
 
     def zoom(self, camera: Camera, points: ArrayLike, factor: float = 1.0, most: float = 1.0) -> Floats:
         """Lens, distance and a further factor together. It is never over `max_zoom` times `most`."""
-        fixed = self.lens(camera) * factor
-        return np.clip(
-            fixed * stepped(self.distance(camera, points)), min(fixed, 1) / self.max_zoom, most * self.max_zoom
-        )
+        fixed, distance = self.lens(camera) * factor, self.distance(camera, points)
+        wanted = fixed * stepped(distance / np.clip(distance, *self.span))
+        return np.clip(wanted, min(fixed, 1) / self.max_zoom, most * self.max_zoom)
 
 
 def stepped(zoom: ArrayLike) -> Floats:

@@ -1,7 +1,7 @@
 """Frames that can be read on demand, for a look at a clip before it is run."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,8 +25,20 @@ class Sample:
         return cls(camera, partial(read_image, path, labelled_size), str(path))
 
     @classmethod
-    def of_image(cls, image: Pixels, conditions: Mapping[str, Any]) -> Self:
-        return cls(Camera.of(conditions, (image.shape[1], image.shape[0])), lambda: image)
+    def of_image(cls, image: Pixels, conditions: Mapping[str, Any], name: str = "") -> Self:
+        return cls(Camera.of(conditions, (image.shape[1], image.shape[0])), lambda: image, name)
+
+
+def gathered[T](frames: Iterable[tuple[T, Pixels]], pixels: int) -> Iterator[list[tuple[T, Pixels]]]:
+    """In runs that each just reach that many pixels."""
+    batch, total = [], 0
+    for frame in frames:
+        batch.append(frame)
+        if (total := total + frame[1].size // 3) >= pixels:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
 
 
 def spread[T](items: Sequence[T]) -> Iterator[T]:

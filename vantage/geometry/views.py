@@ -26,11 +26,13 @@ class View:
         region: the part of the frame that it shows.
         size: the width and height that this is resized to.
         core: the part of the region that it answers for, where views overlap.
+        told: the bytes of what a detector is told of it, if anything.
     """
 
     region: Box
     size: Size
     core: Box
+    told: bytes = b""
 
     @property
     def scales(self) -> Floats:

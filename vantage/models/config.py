@@ -57,6 +57,7 @@ def default_config() -> CfgNode:
     cfg.MODEL.CATEGORY_IDS = []
     cfg.MODEL.TIMM = CfgNode({"NAME": "resnet18.tv_in1k", "OUT_FEATURES": ["res4"], "BLOCKS": []})
     cfg.MODEL.TIMM.FREEZE_STATISTICS = False
+    cfg.MODEL.TIMM.WIDTH = 1.0
     cfg.SOLVER.OPTIMIZER = "SGD"
     cfg.SOLVER.PRECISION = "auto"
     cfg.SOLVER.IMS_PER_PASS = 0

@@ -74,12 +74,19 @@ def train_in(module: nn.Module, dtype: torch.dtype, device: torch.device) -> Non
     Autocasting a whole detector would round box coordinates, so pooling, decoding and losses stay outside.
     """
     if dtype != torch.float32:
-        module.forward = partial(_forward_in, module, dtype, device.type)
+        module.register_forward_pre_hook(partial(_autocast_on, dtype, device.type))
+        module.register_forward_hook(partial(_autocast_off, device.type), always_call=True)
 
 
-def _forward_in(module: nn.Module, dtype: torch.dtype, device_type: str, *inputs: Any) -> Any:
-    with torch.autocast(device_type, dtype, enabled=module.training):
-        return tree_map_only(Tensor, _widen, type(module).forward(module, *inputs))
+def _autocast_on(dtype: torch.dtype, device_type: str, module: nn.Module, inputs: Any) -> None:
+    torch.set_autocast_dtype(device_type, dtype)
+    torch.set_autocast_enabled(device_type, module.training)
+
+
+def _autocast_off(device_type: str, module: nn.Module, inputs: Any, outputs: Any) -> Any:
+    torch.set_autocast_enabled(device_type, False)
+    torch.clear_autocast_cache()
+    return tree_map_only(Tensor, _widen, outputs)
 
 
 def _widen(tensor: Tensor) -> Tensor:

@@ -96,7 +96,8 @@ def _timm_name(cfg: CfgNode) -> str:
 
 def _for_timm_backbone(cfg: CfgNode, source: str, **options: Any) -> Checkpoint:
     given = cfg.MODEL.TIMM
-    backbone = TimmBackbone(given.NAME, given.OUT_FEATURES, blocks=given.BLOCKS, pretrained=True, **options)
+    options |= {"blocks": given.BLOCKS, "width": given.WIDTH, "pretrained": True}
+    backbone = TimmBackbone(given.NAME, given.OUT_FEATURES, **options)
     adopt_convention(cfg)
     return Checkpoint(source, backbone.state_dict(), needs_matching=True)
 

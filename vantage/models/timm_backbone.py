@@ -15,6 +15,7 @@ from detectron2.modeling.backbone.fpn import LastLevelMaxPool
 from torch import Tensor, nn
 
 from vantage.errors import InputError, suggest
+from vantage.models.narrowing import narrow
 
 
 class TimmBackbone(Backbone):
@@ -26,6 +27,7 @@ class TimmBackbone(Backbone):
     Args:
         blocks: how many of its first blocks each stage of a ResNet keeps, with their weights; by default all.
         freeze_statistics: the BatchNorm layers that `freeze_at` freezes also keep their statistics.
+        width: the share of its channels that each layer of a ResNet keeps.
     """
 
     def __init__(
@@ -35,6 +37,7 @@ class TimmBackbone(Backbone):
         freeze_at: int = 0,
         blocks: Sequence[int] = (),
         freeze_statistics: bool = False,
+        width: float = 1.0,
         **timm_options: Any,
     ) -> None:
         super().__init__()
@@ -53,7 +56,11 @@ class TimmBackbone(Backbone):
         if blocks:
             self._shorten(blocks)
         self._sources = {feature: used.index(index) for feature, index in nearest.items()}
-        self._out_feature_channels = {f: self.timm.feature_info.channels()[i] for f, i in self._sources.items()}
+        if not 0 < width <= 1:
+            raise InputError(f"MODEL.TIMM.WIDTH must be above 0 and at most 1, not {width:g}.")
+        narrowed, outputs = narrow(self.timm, width) if width < 1 else {}, self.timm.feature_info.get_dicts()
+        channels = [narrowed.get(output["module"], output["num_chs"]) for output in outputs]
+        self._out_feature_channels = {feature: channels[index] for feature, index in self._sources.items()}
         if frozen := [stage["module"] for stage in stages if stage["reduction"] <= 2**freeze_at]:
             self._freeze_through(frozen[-1])
 
@@ -113,9 +120,9 @@ def _create(name: str, **options: Any) -> Any:
 
 @BACKBONE_REGISTRY.register()
 def build_timm_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
-    options = cfg.MODEL.TIMM
+    options, frozen = cfg.MODEL.TIMM, cfg.MODEL.BACKBONE.FREEZE_AT
     return TimmBackbone(
-        options.NAME, options.OUT_FEATURES, cfg.MODEL.BACKBONE.FREEZE_AT, options.BLOCKS, options.FREEZE_STATISTICS
+        options.NAME, options.OUT_FEATURES, frozen, options.BLOCKS, options.FREEZE_STATISTICS, options.WIDTH
     )
 
 

@@ -1,34 +1,18 @@
-# For one GPU: fast's recipe with a whole ResNet-50, wider heads, larger crops and many more of them.
+# For one GPU: fast's recipe with every block and channel of its ResNet, wider heads, and many more and larger crops.
 _BASE_: fast.yaml
 MODEL:
-  BACKBONE:
-    FREEZE_AT: 0
   TIMM:
-    NAME: resnet50.tv_in1k
     BLOCKS: []
+    WIDTH: 1.0
   FPN:
-    OUT_CHANNELS: 128
-  RPN:
-    PRE_NMS_TOPK_TRAIN: 300
-    POST_NMS_TOPK_TRAIN: 100
-    PRE_NMS_TOPK_TEST: 2000
-    POST_NMS_TOPK_TEST: 1000
-  ROI_HEADS:
-    BATCH_SIZE_PER_IMAGE: 64
-  ROI_BOX_HEAD:
-    FC_DIM: 1024
-    POOLER_RESOLUTION: 7
+    OUT_CHANNELS: 96
 INPUT:
   OBJECT_CROP:
-    MARGIN: 2.2
-TEST:
-  EVAL_PERIOD: 2000
+    MARGIN: 1.65
 SOLVER:
-  IMS_PER_BATCH: 32
-  BASE_LR: 0.001
-  WARMUP_ITERS: 300
+  IMS_PER_BATCH: 64
   MAX_ITER: 20000
-  CHECKPOINT_PERIOD: 1000
+  CHECKPOINT_PERIOD: 4000
 NDFT:
   QUEUE_SIZE: 1024
   HEAD:

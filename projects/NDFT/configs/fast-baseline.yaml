@@ -1,55 +1,44 @@
-# The laptop preset without flight logs or adversaries (γ = 0): half a ResNet-18 under a narrow pyramid, trained on crops.
+# The laptop preset without flight logs: one stage, on half the channels of a shortened ResNet-18, trained on crops.
 PROJECT: NDFT
 MODEL:
+  META_ARCHITECTURE: OneStageDetector
   WEIGHTS: imagenet
   BACKBONE:
     NAME: build_timm_fpn_backbone
+    FREEZE_AT: 0
   TIMM:
     BLOCKS: [1, 1, 1]
-    FREEZE_STATISTICS: True
+    WIDTH: 0.5
   FPN:
-    OUT_CHANNELS: 48
+    OUT_CHANNELS: 32
     NORM: BN
   ANCHOR_GENERATOR:
     SIZES: []  # from the boxes
-    ASPECT_RATIOS: [[1.0]]
-    OFFSET: 0.5
-  PROPOSAL_GENERATOR:
-    NAME: DenseRPN
   RPN:
     IN_FEATURES: []  # from the boxes
     LOSS_WEIGHT: 2
-    PRE_NMS_TOPK_TRAIN: 100
-    POST_NMS_TOPK_TRAIN: 40
-    PRE_NMS_TOPK_TEST: 1000
-    POST_NMS_TOPK_TEST: 500
-  ROI_HEADS:
-    NAME: LightROIHeads
-    IN_FEATURES: [p2, p4]
-    BATCH_SIZE_PER_IMAGE: 24
-    POSITIVE_FRACTION: 0.5
-  ROI_BOX_HEAD:
-    NAME: FastRCNNConvFCHead
-    NUM_FC: 2
-    FC_DIM: 256
-    POOLER_RESOLUTION: 5
-    BBOX_REG_LOSS_WEIGHT: 0.5
-    CLS_AGNOSTIC_BBOX_REG: True
+    PRE_NMS_TOPK_TEST: 2000
 INPUT:
   FIT_TO_BOXES: True
   OBJECT_CROP:
     ENABLED: True
     ANYWHERE: 0.3
-    ZOOM: 2.2
+    ZOOM: 1.6
+    LARGEST: 116
+  AUGMENT:
+    LIGHT: 0.5
+    BLUR: 0.15
+    STRETCH: 1.15
+    TURNS: True
 SOLVER:
   IMS_PER_BATCH: 12
   OPTIMIZER: Muon
   BASE_LR: 0.002
   WEIGHT_DECAY: 0.05
   LR_SCHEDULER_NAME: WarmupCosineLR
-  WARMUP_ITERS: 50
-  MAX_ITER: 5000
-  CHECKPOINT_PERIOD: 250
+  WARMUP_ITERS: 200
+  MAX_ITER: 11000
+  CHECKPOINT_PERIOD: 1000
   CLIP_GRADIENTS:
     ENABLED: True
     CLIP_VALUE: 5.0

@@ -1,7 +1,10 @@
-# The laptop preset: fast-baseline with frames resized by their distance. Its heads only watch; fast-ndft faces them.
+# The laptop preset: fast-baseline, told the scale that the flight logs imply.
 _BASE_: fast-baseline.yaml
+MODEL:
+  DENSE_HEAD:
+    SCALE_LOSS_WEIGHT: 0.2
 INPUT:
   RANGING:
     ENABLED: True
-NDFT:
-  GAMMA: {altitude: 0.0, view: 0.0, weather: 0.0}
+    TOLD: [scale]
+    JITTER: 1.6

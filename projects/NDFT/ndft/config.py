@@ -13,6 +13,8 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.MODEL.ROI_HEADS.NAME = "IgnoringRes5ROIHeads"
     cfg.MODEL.RPN.POSITIVES_PER_OBJECT = 6
     cfg.MODEL.ROI_BOX_HEAD.CONTEXT = 1.4
+    cfg.MODEL.DENSE_HEAD = CfgNode({"NUM_CONV": 1, "SCALE_LOSS_WEIGHT": 0.0})
+    cfg.DATALOADER.CACHE_GB = 4.0
     cfg.TEST.DETECTIONS_PER_IMAGE = 500
     cfg.TEST.PROTOCOL = ""
 
@@ -25,6 +27,9 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.INPUT.OBJECT_CROP.ZOOM = 1.2
     cfg.INPUT.OBJECT_CROP.ANYWHERE = 0.4
     cfg.INPUT.OBJECT_CROP.CLASS_BALANCE = 0.7
+    cfg.INPUT.OBJECT_CROP.LARGEST = 0
+    cfg.INPUT.OBJECT_SIZES = []
+    cfg.INPUT.AUGMENT = CfgNode({"LIGHT": 0.0, "BLUR": 0.0, "STRETCH": 1.0, "TURNS": False})
     cfg.INPUT.RANGING = CfgNode()
     cfg.INPUT.RANGING.ENABLED = False
     cfg.INPUT.RANGING.ALTITUDE_M = 0.0
@@ -33,6 +38,9 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.INPUT.RANGING.MAX_ZOOM = 2.5
     cfg.INPUT.RANGING.JITTER = 1.25
     cfg.INPUT.RANGING.DROPOUT = 0.15
+    cfg.INPUT.RANGING.TOLD = []
+    cfg.INPUT.RANGING.SPAN = []
+    cfg.INPUT.RANGING.NOISE = 1.2
 
     cfg.NDFT = CfgNode()
     cfg.NDFT.GAMMA = CfgNode(new_allowed=True)

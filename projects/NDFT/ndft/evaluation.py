@@ -1,5 +1,6 @@
 """Run a pipeline over a registered dataset, as `predict` would run its folders."""
 
+import itertools
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from vantage.data.dataset import Record, labelled_size
 from vantage.detect.pipeline import ClipPipeline, Pipeline
 from vantage.engine.batches import prefetch
 from vantage.errors import InputError
-from vantage.geometry.samples import Sample
+from vantage.geometry.samples import Sample, gathered
 from vantage.media.images import Pixels, natural, read_image
 from vantage.terminal import name_fault, track
 
@@ -45,16 +46,27 @@ def run_dataset(pipeline: Pipeline, dataset: str, evaluator: ConditionEvaluator,
     }
     records = evaluator.records[comm.get_rank() :: comm.get_world_size()]
     images = prefetch(partial(_read_frame, records), range(len(records)), workers)
-    for record, image in track(zip(records, images, strict=True), "scoring", len(records)):
-        try:
+
+    def readable() -> Iterator[tuple[Record, Pixels]]:
+        for record, image in track(zip(records, images, strict=True), "scoring", len(records)):
             if isinstance(image, str):
-                raise InputError(image)
-            found = clips[folder_of(record)](image, record["conditions"], record["file_name"])
-        except InputError as error:
-            evaluator.faults.append(name_fault(record["file_name"], error))
-            continue
-        found.class_id = labels[found.class_id]
-        evaluator.add(record, found)
+                evaluator.faults.append(name_fault(record["file_name"], InputError(image)))
+            else:
+                yield record, image
+
+    for folder, frames in itertools.groupby(readable(), lambda frame: folder_of(frame[0])):
+        for batch in gathered(frames, pipeline.spec.ahead_px):
+            samples = [Sample.of_image(image, record["conditions"], record["file_name"]) for record, image in batch]
+            if len(batch) > 1:
+                clips[folder].look_ahead(samples)
+            for (record, _), sample in zip(batch, samples, strict=True):
+                try:
+                    found = clips[folder].detect(sample)
+                except InputError as error:
+                    evaluator.faults.append(name_fault(record["file_name"], error))
+                    continue
+                found.class_id = labels[found.class_id]
+                evaluator.add(record, found)
     own_notes = [note for clip in clips.values() for note in clip.notes]
     notes = sorted({note for theirs in comm.all_gather(own_notes) for note in theirs})
     rest = [f"The scale was also taken from the pictures in {len(notes) - _MOST_NOTES} more folders."]

@@ -22,7 +22,7 @@ from vantage.geometry.ranging import Ranging
 from vantage.media.images import Pixels, image_size, read_image, rescale, resize
 from vantage.models.inputs import flip_axes, to_tensor
 
-_MIN_VISIBLE = 0.4  # less of an object than this is ignored: too little to name, too much to call background
+MIN_VISIBLE = 0.4  # less of an object than this is ignored: too little to name, too much to call background
 
 
 class _TrainingExamples:
@@ -35,19 +35,17 @@ class _TrainingExamples:
         self.records = DatasetFromList(list(records), copy=False)  # serialised, so that workers share one copy
 
     def example(self, record: Record, image: Pixels, boxes: NDArray[np.float64], zoom: float) -> Example:
-        """Flip at random and pack. `boxes` are `_corners(record)` in `image`'s pixels, not yet clipped."""
+        """Flip at random and pack. `boxes` are the record's in `image`'s pixels, not yet clipped."""
         size = image.shape[:2]
         for axis in self.flips:
             if np.random.random() < 0.5:
                 image = np.flip(image, 1 - axis)
                 boxes[:, [axis, axis + 2]] = size[1 - axis] - boxes[:, [axis + 2, axis]]
-        rows = record["annotations"].rows
-        labels = np.where(rows["iscrowd"], IGNORE, rows["category_id"]).tolist()
-        classes = torch.tensor(labels + [IGNORE] * len(record["ignore_regions"]), dtype=torch.int64)
+        classes = torch.from_numpy(labelled_corners(record)[1])
         clipped = Boxes(torch.from_numpy(boxes).float())
         whole = clipped.area()
         clipped.clip(size)
-        classes[clipped.area() < _MIN_VISIBLE * whole] = IGNORE
+        classes[clipped.area() < MIN_VISIBLE * whole] = IGNORE
         return {
             "image": to_tensor(image, self.cfg.INPUT.FORMAT),
             "instances": Instances(size, gt_boxes=clipped, gt_classes=classes)[clipped.nonempty(1e-3)],
@@ -82,35 +80,20 @@ class WholeFrames(_TrainingExamples):
             zoom = image.shape[0] / self.resize.get_output_shape(height, width, usual, self.resize.max_size)[0]
         image = rescale(image, self.ranging(record) or 1.0)
         factors = np.tile([image.shape[1] / width, image.shape[0] / height], 2)
-        return self.example(record, image, _corners(record) * factors, zoom)
+        return self.example(record, image, labelled_corners(record)[0] * factors, zoom)
 
 
 class ObjectCrops(_TrainingExamples):
-    """Squares that each hold a chosen object, rare classes more often, and some from anywhere.
-
-    Most of an aerial frame is empty, so a step on crops learns as much for a fraction of the pixels.
-    """
+    """The squares of `crop_choices`, one at a time."""
 
     def __init__(self, cfg: CfgNode, records: Sequence[Record], nuisances: Sequence[Nuisance]) -> None:
         super().__init__(cfg, records, nuisances)
-        options = cfg.INPUT.OBJECT_CROP
-        frames, rows = all_boxes(records)
-        objects = np.flatnonzero(~rows["iscrowd"])
-        focus = objects - np.searchsorted(frames, frames[objects])  # its place among its frame's boxes
-        frames, labels = frames[objects], rows["category_id"][objects]
-        # An object in a crowd is also seen in its neighbours' crops.
-        _, crowd, crowd_sizes = np.unique(frames * (labels.max() + 1) + labels, return_inverse=True, return_counts=True)
-        weights = crowd_sizes[crowd] ** -0.5
-        weights *= np.bincount(labels, weights)[labels] ** -options.CLASS_BALANCE
-        weights *= (1 - options.ANYWHERE) / weights.sum()
-        self.weights = np.concatenate([weights, np.full(len(records), options.ANYWHERE / len(records))])
-        self.frames = np.concatenate([frames, np.arange(len(records))])
-        self.focus = np.concatenate([focus, np.full(len(records), -1)])
+        self.weights, self.frames, self.focus = crop_choices(cfg, records)
 
     def __getitem__(self, index: int) -> Example:
         frame, chosen = self.frames[index], self.focus[index]
         record, options = self.records[frame], self.cfg.INPUT.OBJECT_CROP
-        boxes = _corners(record)
+        boxes, _ = labelled_corners(record)
         ranging = self.ranging(record, boxes[chosen] if chosen >= 0 else None)
         zoom = (self.cfg.INPUT.RANGING.JITTER if ranging else options.ZOOM) ** np.random.uniform(-1, 1)
         scale = self.cfg.INPUT.SCALE * (ranging or 1.0) * zoom
@@ -125,8 +108,36 @@ class ObjectCrops(_TrainingExamples):
         return self.example(record, resize(crop, *view.size), view.from_frame(boxes), zoom)
 
 
-def _corners(record: Record) -> NDArray[np.float64]:
-    """(N, 4) left, top, right, bottom: the annotations, then the ignore regions."""
-    boxes = np.concatenate([record["annotations"].rows["bbox"], np.reshape(record["ignore_regions"], (-1, 4))])
+def crop_choices(
+    cfg: CfgNode, records: Sequence[Record]
+) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.int64]]:
+    """Crops each hold a chosen object, rare classes more often, or are from anywhere.
+
+    Most of an aerial frame is empty, so a step on crops learns as much for a fraction of the pixels.
+
+    Returns:
+        Each choice's weight, its frame, and its object's place among that frame's boxes, or -1.
+    """
+    options = cfg.INPUT.OBJECT_CROP
+    frames, rows = all_boxes(records)
+    objects = np.flatnonzero(~rows["iscrowd"])
+    focus = objects - np.searchsorted(frames, frames[objects])
+    frames, labels = frames[objects], rows["category_id"][objects]
+    # An object in a crowd is also seen in its neighbours' crops.
+    _, crowd, crowd_sizes = np.unique(frames * (labels.max() + 1) + labels, return_inverse=True, return_counts=True)
+    weights = crowd_sizes[crowd] ** -0.5
+    weights *= np.bincount(labels, weights)[labels] ** -options.CLASS_BALANCE
+    weights *= (1 - options.ANYWHERE) / weights.sum()
+    return (
+        np.concatenate([weights, np.full(len(records), options.ANYWHERE / len(records))]),
+        np.concatenate([frames, np.arange(len(records))]),
+        np.concatenate([focus, np.full(len(records), -1)]),
+    )
+
+
+def labelled_corners(record: Record) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """(N, 4) left, top, right, bottom, and (N,) labels: the annotations, then the ignore regions."""
+    rows, regions = record["annotations"].rows, np.reshape(record["ignore_regions"], (-1, 4))
+    boxes = np.concatenate([rows["bbox"], regions])
     boxes[:, 2:] += boxes[:, :2]
-    return boxes
+    return boxes, np.append(np.where(rows["iscrowd"], IGNORE, rows["category_id"]), np.full(len(regions), IGNORE))

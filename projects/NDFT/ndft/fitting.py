@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from detectron2.config import CfgNode
 
 from ndft.anchors import fit_geometry
+from ndft.config import default_config
 from ndft.ranging import check_ranging, fit_ranging
 from vantage.curation.checks import SHARES, are_shares
 from vantage.data.annotations import all_boxes
 from vantage.data.catalog import category_ids, dataset_nuisances, training_classes
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance
+from vantage.detect.spec import is_one_stage
 from vantage.errors import InputError, choose, suggest
 from vantage.geometry.views import require_scale
 from vantage.models.config import merge, require_at_least
@@ -21,8 +23,26 @@ logger = logging.getLogger(__name__)
 
 _BOX_LOSSES = ("smooth_l1", "giou", "diou", "ciou")
 _LEAST = {
-    0: ("NDFT.WARMUP_FRACTION", "NDFT.RESTART_PERIOD", "INPUT.SCALE", "INPUT.OBJECT_CROP.SIZE", "NDFT.HEAD.LR"),
-    1: ("NDFT.HEAD_STEPS", "NDFT.QUEUE_SIZE", "NDFT.HEAD.BATCH_SIZE", "NDFT.MONITOR.WINDOW", "INPUT.OBJECT_CROP.ZOOM"),
+    0: (
+        "NDFT.WARMUP_FRACTION",
+        "NDFT.RESTART_PERIOD",
+        "INPUT.SCALE",
+        "INPUT.OBJECT_CROP.SIZE",
+        "NDFT.HEAD.LR",
+        "INPUT.OBJECT_CROP.LARGEST",
+        "DATALOADER.CACHE_GB",
+        "MODEL.DENSE_HEAD.NUM_CONV",
+        "MODEL.DENSE_HEAD.SCALE_LOSS_WEIGHT",
+    ),
+    1: (
+        "NDFT.HEAD_STEPS",
+        "NDFT.QUEUE_SIZE",
+        "NDFT.HEAD.BATCH_SIZE",
+        "NDFT.MONITOR.WINDOW",
+        "INPUT.OBJECT_CROP.ZOOM",
+        "MODEL.RPN.POSITIVES_PER_OBJECT",
+        "MODEL.RPN.PRE_NMS_TOPK_TEST",
+    ),
     8: ("NDFT.HEAD.WIDTH",),
 }
 
@@ -39,15 +59,31 @@ def fit_config(cfg: CfgNode, records: Sequence[Record]) -> None:
         choose(f"MODEL.{part}.BBOX_REG_LOSS_TYPE", cfg.MODEL[part].BBOX_REG_LOSS_TYPE, dict.fromkeys(_BOX_LOSSES))
     require_at_least(cfg, "MODEL.ROI_HEADS.SCORE_THRESH_TEST", 0, below=1)
     require_at_least(cfg, "TEST.DETECTIONS_PER_IMAGE", 1)
+    _check_crops(cfg)
     _require_boxes(records)
     _fit_classes(cfg)
     _fit_nuisances(cfg, records)
     if cfg.INPUT.RANGING.ENABLED:
         fit_ranging(cfg, records)
+    if not cfg.INPUT.RANGING.ENABLED:
+        cfg.INPUT.RANGING.TOLD = []
     if cfg.INPUT.FIT_TO_BOXES:
         fit_geometry(cfg, records)
     elif cfg.INPUT.OBJECT_CROP.ENABLED and not (cfg.INPUT.SCALE and cfg.INPUT.OBJECT_CROP.SIZE):
         raise InputError("INPUT.OBJECT_CROP needs INPUT.SCALE and INPUT.OBJECT_CROP.SIZE, or INPUT.FIT_TO_BOXES True.")
+    if is_one_stage(cfg):  # its pyramid needs whole cells
+        step = max(16, *(2 ** int(level[1:]) for level in cfg.MODEL.RPN.IN_FEATURES))
+        cfg.INPUT.OBJECT_CROP.SIZE += -cfg.INPUT.OBJECT_CROP.SIZE % step
+
+
+def _check_crops(cfg: CfgNode) -> None:
+    for key, least, below in (("LIGHT", 0, 4), ("BLUR", 0, 1.001), ("STRETCH", 1, 4)):
+        require_at_least(cfg, f"INPUT.AUGMENT.{key}", least, below)
+    if is_one_stage(cfg) and not cfg.INPUT.OBJECT_CROP.ENABLED:
+        raise InputError("The one-stage detector trains on crops. To train on whole frames, use the preset light-rcnn.")
+    is_augmented = cfg.INPUT.AUGMENT != default_config().INPUT.AUGMENT
+    if not is_one_stage(cfg) and (is_augmented or cfg.INPUT.RANGING.TOLD):
+        raise InputError("INPUT.AUGMENT and INPUT.RANGING.TOLD are for the one-stage detector, as in the preset fast.")
 
 
 def _require_boxes(records: Sequence[Record]) -> None:

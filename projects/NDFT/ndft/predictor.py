@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 from torch import nn
 
 from ndft.instances import to_instances
+from ndft.modeling import OneStageDetector
 from vantage.detect import Found, ModelSpec, Pipeline
 from vantage.detect.spec import GPU_BATCH_PX
+from vantage.geometry.telling import Told
 from vantage.media.images import Pixels, as_pixels
 from vantage.models.folding import folded
+from vantage.models.hardware import pick_precision
 from vantage.models.inputs import to_tensor
 
 
@@ -27,9 +30,13 @@ class TorchDetector:
         self.cfg, self.model, self.spec = cfg, folded(model), ModelSpec.from_config(cfg, **more)
         if torch.device(cfg.MODEL.DEVICE).type != "cpu":
             self.spec = replace(self.spec, batch_px=GPU_BATCH_PX)
+        if isinstance(self.model, OneStageDetector):
+            self.model.infer_in(pick_precision(cfg.SOLVER.PRECISION, torch.device(cfg.MODEL.DEVICE)))
 
     @torch.no_grad()
-    def __call__(self, images: NDArray[np.uint8]) -> Found:
+    def __call__(self, images: NDArray[np.uint8], told: Told | None = None) -> Found:
+        if isinstance(self.model, OneStageDetector):
+            return self.model.detect(images, told)
         outputs = self.model([{"image": to_tensor(image, self.cfg.INPUT.FORMAT)} for image in images])
         found = (output["instances"].to("cpu") for output in outputs)
         return Found.padded(

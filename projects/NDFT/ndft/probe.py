@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from ndft.adversary.head_trainer import balancing_weights
 from ndft.adversary.memory import balanced_accuracy, tally
 from ndft.examples import ObjectCrops, WholeFrames
-from ndft.modeling import NDFTRCNN
+from ndft.modeling import NDFTRCNN, OneStageDetector
 from ndft.predictor import TorchDetector
 from vantage.data.dataset import Record
 from vantage.data.folder import all_frames, open_dataset
@@ -30,6 +30,8 @@ from vantage.models.config import plain
 from vantage.terminal import figure, print_table, track
 
 logger = logging.getLogger(__name__)
+
+type _Model = NDFTRCNN | OneStageDetector
 
 _FOLDS = 5
 _CROPS, _FRAMES = 3000, 600
@@ -104,9 +106,9 @@ def print_findings(findings: dict[str, Finding]) -> None:
     print_table("Balanced accuracy of a fresh classifier, on other groups", header, [rows])
 
 
-def _open(path: str | Path, device: str) -> tuple[CfgNode, NDFTRCNN]:
+def _open(path: str | Path, device: str) -> tuple[CfgNode, _Model]:
     detector = open_detector(path, device)
-    if not (isinstance(detector, TorchDetector) and isinstance(detector.model, NDFTRCNN)):
+    if not (isinstance(detector, TorchDetector) and isinstance(detector.model, NDFTRCNN | OneStageDetector)):
         raise InputError(f"{path} does not show its features. Probe the run or its checkpoint.")
     return detector.cfg, detector.model
 
@@ -123,7 +125,7 @@ def _steady(own: CfgNode, leader: CfgNode) -> CfgNode:
 
 
 @torch.no_grad()
-def _describe(model: NDFTRCNN, cfg: CfgNode, records: Sequence[Record], crops: bool) -> tuple[Tensor, Tensor]:
+def _describe(model: _Model, cfg: CfgNode, records: Sequence[Record], crops: bool) -> tuple[Tensor, Tensor]:
     """For each view, its frame's index, and the mean, spread and maximum of each channel of the heads' map."""
     examples = (ObjectCrops if crops else WholeFrames)(cfg, records, [])
     rng, weights = np.random.default_rng(0), examples.weights / examples.weights.sum()

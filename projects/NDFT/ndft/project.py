@@ -11,10 +11,11 @@ from detectron2.modeling import build_model
 from torch import Tensor, nn
 
 from ndft import config, fitting
+from ndft.crops.feed import CropFeed
 from ndft.evaluation import run_dataset
 from ndft.evaluator import ConditionEvaluator, pick_protocol
 from ndft.examples import ObjectCrops, WholeFrames
-from ndft.modeling import NDFTRCNN
+from ndft.modeling import NDFTRCNN, OneStageDetector
 from ndft.predictor import Predictor, TorchDetector
 from ndft.reports.detections import run_sections
 from ndft.stock import config_beside, read_any_checkpoint, stock_detector
@@ -39,6 +40,8 @@ from vantage.models.hardware import pick_device, pick_layout, pick_workers
 from vantage.models.jobs import Job
 from vantage.models.weights import load_weights
 from vantage.scoring.summary import print_scores
+
+_CLASS_LAYERS = ("roi_heads.box_predictor.", "head.outputs.")
 
 
 class NDFT(Project):
@@ -67,13 +70,15 @@ class NDFT(Project):
         return {name: tensor for name, tensor in model.state_dict().items() if not name.startswith("adversary.")}
 
     def start_from(self, cfg: CfgNode, model: nn.Module, start: Checkpoint) -> None:
-        load_weights(model, self.weights(model), start, lambda name: name.startswith("roi_heads.box_predictor."))
+        load_weights(model, self.weights(model), start, lambda name: name.startswith(_CLASS_LAYERS))
 
     def build_trainer(self, cfg: CfgNode, model: nn.Module, records: Sequence[Record]) -> NDFTTrainer:
-        if not isinstance(model, NDFTRCNN):
-            raise InputError("To train, MODEL.META_ARCHITECTURE must be NDFTRCNN.")
+        if not isinstance(model, NDFTRCNN | OneStageDetector):
+            raise InputError("To train, MODEL.META_ARCHITECTURE must be OneStageDetector or NDFTRCNN.")
         if cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS:
             records = [record for record in records if record["annotations"]]
+        if isinstance(model, OneStageDetector):
+            return NDFTTrainer(cfg, model, CropFeed(cfg, records, _hidden_nuisances(cfg)))
         model.use_layout(pick_layout(cfg, model))
         kind = ObjectCrops if cfg.INPUT.OBJECT_CROP.ENABLED else WholeFrames
         return NDFTTrainer(cfg, model, kind(cfg, records, _hidden_nuisances(cfg)))

@@ -1,9 +1,10 @@
-"""Ranging in training: the usual camera of the training frames, and whether their boxes bear the logs out."""
+"""Ranging in training: the usual camera and range of the training frames, and whether their boxes bear the logs out."""
 
 import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from detectron2.config import CfgNode
@@ -11,8 +12,11 @@ from numpy.typing import NDArray
 
 from vantage.data.annotations import all_boxes
 from vantage.data.dataset import Record, labelled_size
+from vantage.errors import choose
 from vantage.geometry import Camera
+from vantage.geometry.camera import Floats
 from vantage.geometry.ranging import Ranging
+from vantage.geometry.telling import SUBJECTS, sights
 from vantage.media.images import image_size
 from vantage.models.config import require_at_least
 
@@ -20,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 _LEAST_SLOPE = 0.3  # it is 1 in theory, and about 0.7 for people's boxes, which have a margin
 _LEAST_SPREAD = 0.1  # of the log distances; with less, the boxes cannot contradict the logs
+_NEAREST, _FARTHEST = (1 / 2, 1 / 1.25), (1.25, 2.5)  # what the ends of a fitted span lie between
+_KNOTS = 17
 
 
 def camera_of(record: Record) -> Camera:
@@ -30,9 +36,54 @@ def camera_of(record: Record) -> Camera:
     )
 
 
+class RowCameras:
+    """What ranging makes of each frame, at evenly spaced rows down its middle, for use on many frames at once.
+
+    Attributes:
+        sizes: (frames, 2) width and height.
+        are_known: whether each is ranged.
+        log_zooms: (frames, rows), and 0 for a frame that is not.
+    """
+
+    def __init__(self, cfg: CfgNode, records: Sequence[Record]) -> None:
+        @cache
+        def table(size: tuple[int, int], *values: tuple[str, float]) -> Floats:
+            camera = Camera.of(dict(values), size)
+            if not (usual and usual.knows(camera)):
+                return np.tile([0, np.nan, np.nan], (_KNOTS, 1))
+            points = np.linspace((size[0] / 2, 0), (size[0] / 2, size[1]), _KNOTS)
+            return np.column_stack([np.log(usual.zoom(camera, points)), sights(usual, camera, points)])
+
+        usual = Ranging.from_config(cfg.INPUT.RANGING)
+        sizes = [labelled_size(record) or image_size(record["file_name"]) for record in records]
+        poses = [
+            [(key, record["conditions"].get(key)) for key in ("pitch_deg", "altitude_m", "hfov_deg", "roll_deg")]
+            for record in records
+        ]
+        tables = np.array([table(size, *pose) for size, pose in zip(sizes, poses, strict=True)], np.float32)
+        self.sizes, self.log_zooms, self._sights = np.array(sizes), tables[..., 0], tables[..., 1:]
+        self.are_known = ~np.isnan(self._sights).all(axis=(1, 2))
+        self.pitches = np.array([Camera.of(record["conditions"], (1, 1)).pitch_deg for record in records])
+
+    def log_zoom_at(self, frames: NDArray[np.intp], rows: Floats) -> Floats:
+        """For one row of each of those frames."""
+        return self._between(self.log_zooms[..., None], frames, rows[:, None])[:, 0, 0]
+
+    def sights_at(self, frames: NDArray[np.intp], rows: Floats) -> Floats:
+        """From (N, R) rows to (N, R, 2) `sights`."""
+        return self._between(self._sights, frames, rows)
+
+    def _between(self, table: NDArray[np.float32], frames: NDArray[np.intp], rows: Floats) -> Floats:
+        share, above = np.modf((rows / self.sizes[frames, 1:]).clip(0, 1 - 1e-9) * (_KNOTS - 1))
+        first, second = (table[frames[:, None], above.astype(np.intp) + step] for step in (0, 1))
+        return first + share[..., None] * (second - first)
+
+
 def check_ranging(cfg: CfgNode) -> None:
-    for key, least, below in (("JITTER", 1, 16), ("DROPOUT", 0, 1)):
+    for key, least, below in (("JITTER", 1, 16), ("DROPOUT", 0, 1), ("NOISE", 1, 16)):
         require_at_least(cfg, f"INPUT.RANGING.{key}", least, below)
+    for subject in cfg.INPUT.RANGING.TOLD:
+        choose("INPUT.RANGING.TOLD", str(subject), dict.fromkeys(SUBJECTS))
     Ranging.from_config(cfg.INPUT.RANGING)
 
 
@@ -43,12 +94,12 @@ def fit_ranging(cfg: CfgNode, records: Sequence[Record]) -> None:
     if not (cfg.INPUT.SCALE or cfg.INPUT.FIT_TO_BOXES):  # frames are resized to one size, so pixels are no measure
         usual = replace(usual, focal_px=math.nan)
     if math.isnan(usual.height_m) and math.isnan(usual.pitch_deg):
-        logger.info("Most frames have no altitude_m or pitch_deg, so frames are not resized by their distance.")
+        logger.info("Most frames have no altitude_m or pitch_deg, so the model goes without them.")
         options.ENABLED = False
     elif _contradicts(records, np.log([usual.lens(one) * usual.distance(one, one.centre) for one in cameras])):
         logger.warning(
-            "The boxes do not shrink as altitude_m and pitch_deg put them farther away, so frames are not resized by "
-            "their distance. Several lenses without hfov_deg, or heights that are not above the ground, can cause that."
+            "The boxes do not shrink as altitude_m and pitch_deg put them farther away, so the model goes without "
+            "them. Several lenses without hfov_deg, or heights that are not above the ground, can cause that."
         )
         options.ENABLED = False
     else:
@@ -58,6 +109,9 @@ def fit_ranging(cfg: CfgNode, records: Sequence[Record]) -> None:
             ("FOCAL_PX", usual.focal_px),
         ):
             options[key] = options[key] or float(np.nan_to_num(value))
+        if options.TOLD and not options.SPAN and (stated := Ranging.from_config(options)):
+            near, far = np.percentile([stated.distance(one, one.centre) for one in cameras], (1, 99))
+            options.SPAN = [round(float(end), 2) for end in (np.clip(near, *_NEAREST), np.clip(far, *_FARTHEST))]
 
 
 def _contradicts(records: Sequence[Record], distances: NDArray[np.float64]) -> bool:

@@ -9,6 +9,7 @@ from vantage.data.provenance import TrainedOn
 from vantage.detect.detector import Found
 from vantage.detect.spec import ModelSpec
 from vantage.errors import InputError
+from vantage.geometry.telling import Told
 from vantage.media.images import Pixels
 from vantage.models.onnx_model import OnnxModel, Preprocessing
 
@@ -27,7 +28,7 @@ class ExportedDetector:
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{model.path} is damaged: its metadata does not say how to run it.") from error
 
-    def __call__(self, images: NDArray[np.uint8]) -> Found:
+    def __call__(self, images: NDArray[np.uint8], told: Told | None = None) -> Found:
         outputs = (self.model(graph_inputs(self._preprocessing, image)) for image in images)
         return Found.padded([(boxes, scores, labels) for boxes, scores, labels in outputs])
 

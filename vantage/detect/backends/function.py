@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from vantage.detect.detector import Found
 from vantage.detect.spec import ModelSpec
 from vantage.errors import InputError
+from vantage.geometry.telling import Told
 from vantage.media.images import Pixels
 
 type Function = Callable[[Pixels], sv.Detections]
@@ -28,7 +29,7 @@ class FunctionDetector:
         self._function, self._classes, self._are_stated = function, list(classes), bool(classes)
         self.spec = ModelSpec(self._classes, scale=1.0)
 
-    def __call__(self, images: NDArray[np.uint8]) -> Found:
+    def __call__(self, images: NDArray[np.uint8], told: Told | None = None) -> Found:
         return Found.padded([self._detect(image) for image in images])
 
     def _detect(self, image: Pixels) -> tuple[ArrayLike, ArrayLike, ArrayLike]:

@@ -16,6 +16,7 @@ from vantage.detect.detector import PADDING, Detector, Found
 from vantage.detect.spec import GPU_BATCH_PX, ModelSpec
 from vantage.errors import InputError, OutOfMemoryError, abridge
 from vantage.geometry.camera import Size
+from vantage.geometry.telling import Told
 
 _LEAST_SCORE = 0.01
 _LEAST_SIDE_PX = 32  # a vision transformer needs a whole patch
@@ -42,7 +43,7 @@ class HubDetector:
         if model.device.type != "cpu":
             self.spec = replace(self.spec, batch_px=GPU_BATCH_PX)
 
-    def __call__(self, images: NDArray[np.uint8]) -> Found:
+    def __call__(self, images: NDArray[np.uint8], told: Told | None = None) -> Found:
         import torch
 
         images = self._padded(images)

@@ -16,6 +16,7 @@ from vantage.detect.detector import Detector, Found
 from vantage.detect.spec import CPU_BATCH_PX, GPU_BATCH_PX, ModelSpec
 from vantage.errors import InputError
 from vantage.geometry.camera import Size
+from vantage.geometry.telling import Told
 from vantage.models.onnx_model import OnnxModel
 
 _TASKS = ("detect", "segment", "pose", "obb")
@@ -72,7 +73,7 @@ class UltralyticsDetector:
             batch_px=self._batch * full_px,
         )
 
-    def __call__(self, images: NDArray[np.uint8]) -> Found:
+    def __call__(self, images: NDArray[np.uint8], told: Told | None = None) -> Found:
         size = images.shape[2], images.shape[1]
         padded = _rounded_up(size[0], self._multiples[0]), _rounded_up(size[1], self._multiples[1])
         if math.prod(padded) < self._least_area:

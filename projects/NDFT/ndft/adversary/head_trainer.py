@@ -1,6 +1,7 @@
 """The adversary's step: cross-entropy over the heads alone, on queued features."""
 
 import copy
+import math
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from detectron2.utils import comm
 from torch import Tensor
 
 from ndft.adversary.adversary import Adversary
-from ndft.adversary.memory import Recent, balanced_accuracy, tally
+from ndft.adversary.memory import Recent, balanced_accuracy, class_counts, tally
 from ndft.adversary.objectives import cross_entropy
 from vantage.data.nuisances import UNKNOWN
 from vantage.engine.distributed import average_over_ranks, copy_from_main_rank, sum_over_ranks
@@ -36,10 +37,19 @@ class HeadTrainer:
         Args:
             beta: the share of its old weights that the adversary keeps; near 1 it is a slow average.
         """
-        pooled, labels = self.adversary.queue.columns()
-        chosen = torch.randperm(len(labels))[: self.batch_size]
+        if not math.isfinite(loss := float(self.descend(beta=beta))):
+            raise FloatingPointError(f"the nuisance heads' loss is {loss} (their rate is NDFT.HEAD.LR).")
+        return loss
+
+    def descend(self, beta: float) -> Tensor:
+        """As `step`, but with fixed shapes and no wait for the device, so nothing is checked."""
+        (pooled, labels), filled = self.adversary.queue.rings, self.adversary.queue.filled()
+        labels = labels.masked_fill(~filled[:, None], UNKNOWN)
+        chosen = (
+            (torch.rand(len(filled), device=filled.device) + filled).topk(min(self.batch_size, len(filled))).indices
+        )
         sample, sample_labels = pooled[chosen], labels[chosen]
-        self._standardise(pooled)
+        self._standardise(pooled, filled / filled.sum())
         logits = [head(sample) for head in self.heads]
         loss = torch.stack(
             [
@@ -51,12 +61,10 @@ class HeadTrainer:
         torch.autograd.backward(loss)
         loss = loss.detach()
         average_over_ranks([loss, *(p.grad for p in self.heads.parameters() if p.grad is not None)])
-        if not loss.isfinite():
-            raise FloatingPointError(f"the nuisance heads' loss is {loss} (their rate is NDFT.HEAD.LR).")
         self.optimizer.step()
         self.window.push(sample_labels, torch.stack([one.argmax(dim=1) for one in logits], dim=1))
         self._hand_over(beta)
-        return float(loss)
+        return loss
 
     def note_latest(self, count: int) -> None:
         """Let the window count the adversary's guesses on the `count` frames that it was last shown."""
@@ -97,13 +105,14 @@ class HeadTrainer:
         by_rank = state["memories_by_rank"]
         for memory, saved in zip(self._memories(), by_rank[comm.get_rank() % len(by_rank)], strict=True):
             memory.load_state_dict(saved)
+            memory.to(next(self.heads.parameters()).device)
 
     def _memories(self) -> tuple[Recent, ...]:
         return self.adversary.queue, self.adversary.verdicts, self.window
 
-    def _standardise(self, pooled: Tensor) -> None:
-        mean = pooled.mean(dim=0)
-        variance = (pooled - mean).square().mean(dim=0)
+    def _standardise(self, pooled: Tensor, weights: Tensor) -> None:
+        mean = torch.tensordot(weights, pooled, 1)
+        variance = torch.tensordot(weights, (pooled - mean).square(), 1)
         average_over_ranks([mean, variance])
         # The floor keeps a dead channel from being magnified without limit.
         spread = (variance + 0.01 * variance.mean() + 1e-8).sqrt()
@@ -119,5 +128,5 @@ class HeadTrainer:
 
 def balancing_weights(labels: Tensor, classes: int) -> Tensor:
     """Make each class in the queue count alike, or a head learns that it is nearly always day."""
-    counts = labels[labels != UNKNOWN].bincount(minlength=classes)
-    return len(labels) / (counts.count_nonzero() * counts).clamp(min=1)
+    counts = class_counts(labels, classes)
+    return counts.sum() / ((counts > 0).sum() * counts).clamp(min=1)

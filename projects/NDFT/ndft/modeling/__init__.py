@@ -3,6 +3,15 @@
 from ndft.modeling.dense_rpn import DenseRPN
 from ndft.modeling.ignoring import IgnoringRes5ROIHeads, IgnoringROIHeads, IgnoringRPN
 from ndft.modeling.light_roi_heads import LightROIHeads
+from ndft.modeling.one_stage import OneStageDetector
 from ndft.modeling.rcnn import NDFTRCNN
 
-__all__ = ["NDFTRCNN", "DenseRPN", "IgnoringROIHeads", "IgnoringRPN", "IgnoringRes5ROIHeads", "LightROIHeads"]
+__all__ = [
+    "NDFTRCNN",
+    "DenseRPN",
+    "IgnoringROIHeads",
+    "IgnoringRPN",
+    "IgnoringRes5ROIHeads",
+    "LightROIHeads",
+    "OneStageDetector",
+]
