@@ -3,8 +3,11 @@ PREFIX := $(CURDIR)/.conda
 BIN := $(PREFIX)/bin
 READY := .conda/.ready
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
-# cpu or cuda: which build of Detectron2 and PyTorch to install.
-BUILD ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
+PYTHON_VERSION := $(shell cat .python-version)
+CREATE := "$(CONDA)" create --yes --quiet --override-channels --channel conda-forge
+PIP := "$(BIN)/python" -m pip install --quiet --root-user-action=ignore
+# OpenCV's wheel links to these, and servers often lack them.
+DESKTOP := $(if $(filter Linux,$(shell uname)),libgl libglib libxcb)
 
 # The peers' own environment, and the data that the benchmarks use.
 PEERS := .peers/.ready
@@ -14,13 +17,17 @@ HIT_UAV ?= datasets/hit-uav
 
 env: $(READY)
 
-$(READY): environment.yml pyproject.toml
+# Detectron2 has no build for this Python, so we take the Python files of another, which suit any platform.
+$(READY): .python-version requirements.txt pyproject.toml adapt_detectron2.py
 	@test -n "$(CONDA)" || { echo "Install micromamba, mamba or conda first, or see docs/install.md." >&2; exit 1; }
 	rm -rf "$(PREFIX)"
+	$(CREATE) --prefix "$(PREFIX)" python=$(PYTHON_VERSION) pip $(DESKTOP)
 	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && \
-	  sed 's/=cpu\*/=$(BUILD)*/' environment.yml > "$$folder/environment.yml" && \
-	  "$(CONDA)" env create --yes --quiet --prefix "$(PREFIX)" --file "$$folder/environment.yml"
-	"$(BIN)/python" -m pip install --quiet --root-user-action=ignore --no-deps --no-build-isolation --editable .
+	  CONDA_SUBDIR=linux-64 $(CREATE) --prefix "$$folder/env" --no-deps 'detectron2=0.6=cpu*' && \
+	  cp -RL "$$folder"/env/lib/python*/site-packages/detectron2 .conda/lib/python$(PYTHON_VERSION)/site-packages
+	$(PIP) --requirement requirements.txt
+	"$(BIN)/python" adapt_detectron2.py
+	$(PIP) --no-build-isolation --editable .
 	touch $@
 
 demo: $(READY)

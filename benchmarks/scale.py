@@ -68,7 +68,7 @@ def middles(frames: Frames) -> Iterator[Labelled]:
 
 def mosaics(frames: Frames) -> Iterator[Labelled]:
     """A mosaic has no one height. A last one that is not full is filled with black."""
-    for batch in itertools.batched(frames, COLUMNS * ROWS):
+    for batch in itertools.batched(frames, COLUMNS * ROWS, strict=False):
         height, width, _ = batch[0].image.shape
         image, boxes = np.zeros((ROWS * height, COLUMNS * width, 3), np.uint8), []
         for place, frame in enumerate(batch):

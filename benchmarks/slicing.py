@@ -43,7 +43,7 @@ def slicer(pipeline: Pipeline, side: int, scale: float) -> Contender:
 def ours(pipeline: Pipeline) -> Contender:
     def run(records: Sequence[Record], images: Sequence[Pixels]) -> list[sv.Detections]:
         conditions = [record["conditions"] for record in records]
-        return list(map(pipeline.for_clip(images, conditions), images, conditions))
+        return list(map(pipeline.for_clip(images, conditions), images, conditions, strict=True))
 
     return run
 

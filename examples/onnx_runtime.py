@@ -7,6 +7,7 @@ It resizes the whole frame as `ndft predict` does. For tiles, rows and a scale f
 
 import json
 import math
+import os
 import re
 import sys
 from pathlib import Path
@@ -14,6 +15,8 @@ from typing import Any
 
 import cv2
 import numpy as np
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read as ONNX Runtime starts
 import onnxruntime
 
 

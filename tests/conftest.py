@@ -5,6 +5,7 @@ from hypothesis import settings
 from toys import TINY_FAST, TINY_SEGMENTER, make_climbs, make_coco, make_uavdt, make_visdrone, options
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # tests download nothing
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some import ONNX Runtime before Vantage
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("seeded")

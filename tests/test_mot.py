@@ -65,7 +65,7 @@ def by_trackeval(names):
                 f"num_{key}_dets": len(rows),
             }
             boxes.append([rows[one, 2:] for one in frames])
-        data["similarity_scores"] = list(map(_BaseDataset._calculate_box_ious, *boxes))
+        data["similarity_scores"] = list(map(_BaseDataset._calculate_box_ious, *boxes, strict=True))
         results[name] = [metric.eval_sequence(data) for metric in metrics]
     total = {}
     for place, metric in enumerate(metrics):

@@ -56,6 +56,15 @@ def test_help_answers_without_torch(program):
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_importing_vantage_turns_telemetry_off_before_the_libraries_start():
+    script = """import os, sys, vantage
+assert not {"huggingface_hub", "onnxruntime"} & sys.modules.keys()
+assert os.environ["HF_HUB_DISABLE_TELEMETRY"] == os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+"""
+    environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+
+
 def test_geometry_detection_and_scoring_import_no_extra():
     light = [name for name in MODULES if name.startswith(("vantage.geometry", "vantage.detect", "vantage.scoring"))]
     assert {"vantage.detect.predict", "vantage.detect.tracking"} <= set(light)

@@ -34,8 +34,8 @@ _EXTRAS = {
     **dict.fromkeys(("timm", "torch", "torchvision"), f"{_TRAIN}, or {_HUB}"),
     **dict.fromkeys(("huggingface_hub", "transformers"), _HUB),
 }
-_NO_DETECTRON2 = """Detectron2 is not installed. In a clone of Vantage, run `make env`. Or install it from conda-forge \
-or from source, and run `pip install '.[train]'` (see docs/install.md)."""
+_NO_DETECTRON2 = """Detectron2 is not installed. In a clone of Vantage, run `make env`. Or build it from source \
+(see docs/install.md)."""
 _DESKTOP_LIBRARIES = ("libGL.so", "libglib-2.0.so", "libgthread-2.0.so", "libxcb.so")
 _NO_DESKTOP = """OpenCV's desktop build does not load here ({}). Replace it: \
 `pip uninstall -y opencv-python && pip install --force-reinstall --no-deps opencv-python-headless`."""
@@ -76,7 +76,7 @@ def run_command(command: Callable[[], int | None]) -> int:
         package = logging.getLogger(name)
         package.handlers = [_Handler()]
         package.setLevel(logging.INFO)
-    warnings.filterwarnings("ignore", message="pkg_resources is deprecated|torch.meshgrid|Image size .* exceeds limit")
+    warnings.filterwarnings("ignore", message="torch.meshgrid|Image size .* exceeds limit")
     keep_freed_memory()
     try:
         with stopping_in_order():

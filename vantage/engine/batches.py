@@ -105,6 +105,7 @@ def prefetch[T](function: Callable[[int], T], indices: Iterable[int], workers: i
         num_workers=workers,
         collate_fn=_unchanged,
         worker_init_fn=_start_worker,
+        multiprocessing_context="fork" if workers else None,  # shares the records, where the default would copy them
     )
     for item in loader:
         if isinstance(item, InputError):

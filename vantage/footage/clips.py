@@ -72,11 +72,11 @@ def find_clips(inputs: Sequence[str | Path]) -> list[Clip]:
     names = short_names(paths)
     stems = distinct_stems(names)
     members = defaultdict(list)
-    for source in map(Source, paths, names, stems):
+    for source in map(Source, paths, names, stems, strict=True):
         members[source.path if source.is_video else source.path.parent].append(source)
     clips = [sorted(sources, key=lambda source: natural(source.name)) for sources in members.values()]
     wanted = [one.stem if one.is_video else os.path.dirname(one.name) or one.path.parent.name for one, *_ in clips]
-    return list(map(Clip, distinct(wanted, wanted), clips))
+    return list(map(Clip, distinct(wanted, wanted), clips, strict=True))
 
 
 def _expand(given: str) -> list[Path]:

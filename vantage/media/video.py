@@ -48,9 +48,7 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     try:
         # A playlist that poses as a video must not make FFmpeg fetch anything.
         # Given as `options`, this would go to each stream too, and PyAV crashes on those that MPEG and FLV add late.
-        with av.open(
-            str(path.absolute()), container_options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-        ) as container:
+        with av.open(str(path.absolute()), container_options={"protocol_whitelist": "file"}) as container:
             stream = _main_stream(container, path)
             require_pixels(stream.width, stream.height, path)
             yield container, stream

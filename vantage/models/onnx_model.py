@@ -106,9 +106,8 @@ class OnnxModel:
 
         if _CUDA not in (available := onnxruntime.get_available_providers()):
             return []
-        if hasattr(onnxruntime, "preload_dlls"):  # from 1.21, it finds the CUDA libraries that pip installed
-            with redirect_stdout(io.StringIO()):
-                onnxruntime.preload_dlls()
+        with redirect_stdout(io.StringIO()):
+            onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
         # For each new shape, TensorRT builds another engine, and cuDNN by default times every convolution again.
         is_fixed = all(isinstance(side, int) for shape in self.inputs.values() for side in shape)
         cuda = [

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from detectron2 import _C
 from detectron2.config import CfgNode
 from detectron2.data import MetadataCatalog
 from torch import nn
@@ -73,6 +74,8 @@ def _keep_boxes_only(cfg: CfgNode, source: str) -> None:
         raise InputError(f"{source} is configured for rotated boxes, but only upright ones can be used.")
     if model.DEVICE == "cpu" and model.RESNETS.DEFORM_MODULATED and any(model.RESNETS.DEFORM_ON_PER_STAGE):
         raise InputError(f"{source} has modulated deformable convolutions, which Detectron2 runs only on a GPU.")
+    if model.DEVICE != "cpu" and any(model.RESNETS.DEFORM_ON_PER_STAGE) and not hasattr(_C, "deform_conv_forward"):
+        raise InputError(f"{source} has deformable convolutions, which on a GPU need Detectron2 built from source.")
     model.MASK_ON = model.KEYPOINT_ON = False
     if model.META_ARCHITECTURE == "PanopticFPN":
         model.META_ARCHITECTURE = "GeneralizedRCNN"

@@ -144,6 +144,7 @@ def _load(source: str, classes: Sequence[str]) -> tuple[Any, Any]:
         source,
         config=config,
         trust_remote_code=False,
+        use_kernels=False,  # it would fetch compiled code from the hub
         attn_implementation=None,  # a config may name a kernel to fetch, which is code too
         dtype=torch.float32,
         ignore_mismatched_sizes=True,  # so that they are reported, not raised without their names
