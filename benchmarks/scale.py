@@ -39,7 +39,7 @@ class Labelled:
     conditions: dict[str, Any]
 
     @classmethod
-    def of(cls, record: Record, class_count: int) -> "Labelled":
+    def of(cls, record: Record, class_count: int) -> Labelled:
         boxes = [[*box["bbox"], box["category_id"], box["iscrowd"]] for box in record["annotations"]]
         boxes += [[*box, label, 1] for box in record["ignore_regions"] for label in range(class_count)]
         known = {key: record["conditions"][key] for key in _LOGGED}

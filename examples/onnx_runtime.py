@@ -2,7 +2,7 @@
 
     onnx_runtime.py MODEL.onnx IMAGE [altitude_m=80] [pitch_deg=-60] [hfov_deg=70] [scale=1]
 
-It resizes the whole frame as `ndft predict` does. For tiles, rows and a scale from the pictures, use that.
+It runs the whole frame at once. For tiles, rows, a scale from the pictures and averaged boxes, use `ndft predict`.
 """
 
 import json
@@ -29,12 +29,12 @@ def logged(path: str | Path) -> dict[str, float]:
     return {keys[tag]: float(value) for tag, value in tags}
 
 
-def zoom(given: dict[str, Any], width: int, known: dict[str, float]) -> float:
-    """What makes this frame's objects as large as the training frames'. `given` is the config's INPUT."""
+def camera(given: dict[str, Any], width: int, known: dict[str, float]) -> tuple[float, float]:
+    """The zooms that make up for this frame's lens and for its distance. `given` is the config's INPUT."""
     usual, same_view = given.get("RANGING", {}), (given.get("FRAME_SIZE") or [width])[0] / width
     lens, distance = same_view if given.get("SCALE") else 1, 1.0  # if nothing says, the lens is the training one
     if not usual.get("ENABLED"):
-        return lens
+        return lens, distance
     if usual.get("FOCAL_PX") and "hfov_deg" in known:
         lens = usual["FOCAL_PX"] * math.tan(math.radians(known["hfov_deg"]) / 2) / (width / 2)
     if usual["ALTITUDE_M"] and known.get("altitude_m", 0) >= 2:
@@ -42,27 +42,59 @@ def zoom(given: dict[str, Any], width: int, known: dict[str, float]) -> float:
     if usual["PITCH_DEG"] and "pitch_deg" in known:
         sines = np.sin(np.radians([-usual["PITCH_DEG"], -known["pitch_deg"], 12]))
         distance *= sines[0] / max(sines[1:])
-    distance = 2 ** (round(8 * math.log2(distance)) / 8)
-    return np.clip(lens * distance, min(lens, 1) / usual["MAX_ZOOM"], max(same_view, 1) * usual["MAX_ZOOM"])
+    return lens, distance
+
+
+def zoom(usual: dict[str, Any], lens: float, distance: float) -> float:
+    """Only the distance outside the range that the model was trained on is made up for. `usual` is INPUT.RANGING."""
+    beyond, most = distance / np.clip(distance, *(usual.get("SPAN") or (1, 1))), usual.get("MAX_ZOOM", 1)
+    return np.clip(lens * 2 ** (round(8 * math.log2(beyond)) / 8), min(lens, 1) / most, max(lens, 1) * most)
+
+
+def told(scale: float, known: dict[str, float], height: int) -> np.ndarray:
+    """For each 16 rows: whether the scale is known, its logarithm, whether the angle is, and its cosine."""
+    scale_part = [1, np.clip(math.log(scale), -1.6, 1.6)] if known.get("altitude_m", 0) >= 2 else [0, 0]
+    angle_part = [1, math.cos(math.radians(min(known["pitch_deg"], 0)))] if "pitch_deg" in known else [0, 0]
+    return np.tile(np.array(scale_part + angle_part, np.float32), (1, height // 16, 1))
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, heads: dict[str, float]) -> np.ndarray:
+    """Which of a one-stage detector's candidates to keep, best first."""
+    sized = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).tolist()
+    least, iou = heads["SCORE_THRESH_TEST"], heads["NMS_THRESH_TEST"]
+    return np.array(cv2.dnn.NMSBoxesBatched(sized, scores.tolist(), labels.tolist(), least, iou), int)
 
 
 def detect(model: str | Path, path: str | Path, **known: float) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Boxes as left, top, right, bottom in the image's pixels, their scores and their classes."""
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    metadata = session.get_modelmeta().custom_metadata_map
+    metadata, inputs = session.get_modelmeta().custom_metadata_map, session.get_inputs()
     classes, steps, config = (json.loads(metadata[key]) for key in ("classes", "preprocessing", "config"))
+    is_fixed, known = isinstance(inputs[0].shape[2], int), logged(path) | known
 
     image = np.asarray(cv2.imread(str(path)))[..., :: -1 if steps["channels"] == "RGB" else 1]
     sides = np.array(image.shape[1::-1])
-    scale = steps.get("scale") or min(steps["shorter_side"] / min(sides), steps["longer_side_at_most"] / max(sides))
-    scale *= known.get("scale", 1) * zoom(config["INPUT"], sides[0], logged(path) | known)
+    usual = steps.get("scale") or min(steps["shorter_side"] / min(sides), steps["longer_side_at_most"] / max(sides))
+    usual *= known.get("scale", 1)
+    lens, distance = camera(config["INPUT"], sides[0], known)
+    scale = usual * zoom(config["INPUT"].get("RANGING", {}), lens, distance)
+    if is_fixed:
+        scale = min(scale, *(inputs[0].shape[:1:-1] / sides))
     size = (sides * scale).round().astype(int)
     image = cv2.resize(image, size.tolist(), interpolation=cv2.INTER_AREA if scale < 0.75 else cv2.INTER_LINEAR)
     image = (image - np.array(steps["mean"])) / steps["std"]
-    padding = [(0, -side % steps["pad_to_multiple_of"]) for side in image.shape[:2]]
-    batch = np.pad(image, [*padding, (0, 0)]).transpose(2, 0, 1)[None].astype(np.float32)
+    height, width = inputs[0].shape[2:] if is_fixed else size[::-1] + -size[::-1] % steps["pad_to_multiple_of"]
+    batch = np.pad(image, [(0, height - size[1]), (0, width - size[0]), (0, 0)]).transpose(2, 0, 1)[None]
 
-    boxes, scores, labels = session.run(None, {"image": batch, "size": size[::-1].astype(np.float32)})
+    feed = {
+        "image": batch.astype(np.float32),
+        "size": size[::-1].astype(np.float32),
+        "told": told(size[1] / sides[1] / (usual * lens * distance), known, height),
+    }
+    boxes, scores, labels = session.run(None, {one.name: feed[one.name] for one in inputs})
+    if is_fixed:
+        kept = suppress(boxes[0], scores[0], labels[0], config["MODEL"]["ROI_HEADS"])
+        boxes, scores, labels = boxes[0, kept], scores[0, kept], labels[0, kept]
     return boxes * np.tile(sides / size, 2), scores, [classes[label] for label in labels]
 
 

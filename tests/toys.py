@@ -14,6 +14,7 @@ from vantage.detect import Found, ModelSpec
 from vantage.media.video import writing_video
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real datasets are not here")
 
 
@@ -26,7 +27,7 @@ TINY_FAST = options(
     "MODEL.TIMM.NAME test_resnet MODEL.FPN.OUT_CHANNELS 16 MODEL.ROI_BOX_HEAD.FC_DIM 32 MODEL.DEVICE cpu "
     "MODEL.RPN.PRE_NMS_TOPK_TEST 50 MODEL.RPN.POST_NMS_TOPK_TEST 30 INPUT.SCALE 1 SOLVER.PRECISION fp32 "
     "SOLVER.IMS_PER_BATCH 4 SOLVER.MAX_ITER 8 SOLVER.WARMUP_ITERS 2 NDFT.HEAD.WIDTH 32 NDFT.HEAD_STEPS 2 "
-    "INPUT.OBJECT_CROP.ZOOM 1.2",
+    "INPUT.OBJECT_CROP.ZOOM 1.2 INPUT.RANGING.JITTER 1.2",
     MODEL__WEIGHTS="",
 )
 OPPOSED = options("NDFT.GAMMA.altitude 0.1 NDFT.GAMMA.view 0.1 NDFT.GAMMA.weather 0.1")
@@ -243,3 +244,24 @@ class Blobs:
         stats = stats[(self.seen[0] <= stats[:, 2:].max(axis=1)) & (stats[:, 2:].max(axis=1) <= self.seen[1])]
         is_sure = (self.sure[0] <= stats[:, 2:].max(axis=1)) & (stats[:, 2:].max(axis=1) <= self.sure[1])
         return np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:]]), np.where(is_sure, 0.9, 0.4), np.zeros(len(stats))
+
+
+def make_heights(root, train=48, val=12):
+    """White squares of two sizes, `small` and `large`. From half the height a small one looks like a large one."""
+    rng, rows = np.random.default_rng(0), ["file,group,altitude_m,pitch_deg"]
+    for split, count in (("train", train), ("val", val)):
+        images, annotations = [], []
+        for index in range(count):
+            altitude, label = (30, 60)[index % 2], index // 2 % 2
+            side, pixels = (10, 20)[label] * 60 // altitude, rng.normal(80, 10, (96, 128, 3))
+            x, y = int(rng.integers(128 - side)), int(rng.integers(96 - side))
+            pixels[y : y + side, x : x + side] += 130
+            save(root / split / f"{index}.png", pixels.clip(0, 255).astype(np.uint8))
+            images.append({"id": index, "file_name": f"{index}.png", "width": 128, "height": 96})
+            annotations.append({"id": index + 1, "image_id": index, "category_id": label, "bbox": [x, y, side, side]})
+            rows.append(f"{split}/{index}.png,{split}{index // 4},{altitude},-90")
+        categories = [{"id": 0, "name": "small"}, {"id": 1, "name": "large"}]
+        document = {"images": images, "annotations": annotations, "categories": categories}
+        write(root / "annotations" / f"instances_{split}.json", document)
+    write(root / "conditions.csv", "\n".join(rows) + "\n")
+    return root

@@ -39,7 +39,7 @@ class Ledger:
                 for job, own in stored["files"].items()
             }
             return cls(jobs, list(stored["cut_off"]))
-        except (InputError, AttributeError, KeyError, TypeError):
+        except InputError, AttributeError, KeyError, TypeError:
             raise InputError(f"{path} is damaged. Choose another output folder.") from None
 
     @classmethod

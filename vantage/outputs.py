@@ -271,7 +271,7 @@ def _try_lock(scratch: Path) -> IO[str] | None:
     file = os.fdopen(os.open(scratch / "lock", os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666), "w")
     try:
         fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
+    except BlockingIOError, PermissionError:
         file.close()
         return None
     return file

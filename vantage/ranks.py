@@ -46,7 +46,7 @@ class Ranks:
         """If one process meets bad input here, it says so, and the others end without a word."""
         try:
             yield
-        except (InputError, OSError):
+        except InputError, OSError:
             self.gather(True)
             raise
         if any(self.gather(False)):

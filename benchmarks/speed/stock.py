@@ -63,7 +63,7 @@ class StockTrainer:
                 self._trainer.scheduler.step()
         self.steps_done += steps
 
-    def predictor(self) -> "StockPredictor":
+    def predictor(self) -> StockPredictor:
         return StockPredictor(self.cfg, self._trainer.model.state_dict())
 
 

@@ -116,7 +116,7 @@ class Nuisance:
         try:
             edges = tuple(float(edge) for edge in _listed(entry.get("EDGES", ())))
             values = {str(key): tuple(_listed(raw)) for key, raw in entry.get("VALUES", {}).items()}
-        except (TypeError, ValueError, AttributeError):
+        except TypeError, ValueError, AttributeError:
             raise InputError(f"NUISANCES.{name}: EDGES is a list of numbers, VALUES a mapping of lists.") from None
         classes = tuple(map(_spell, _listed(entry.get("CLASSES", ())))) or tuple(values) or _bin_names(edges)
         if edges and (list(edges) != sorted(set(edges)) or len(classes) != len(edges) + 1):

@@ -36,7 +36,7 @@ class TrainedOn:
     def from_json(cls, stored: Any, source: object) -> Self:
         try:
             return cls(*(frozenset(map(str, stored[key])) for key in ("frames", "groups"))) if stored else cls()
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise InputError(f"{source} is damaged: it does not list the training frames and groups.") from None
 
     @classmethod

@@ -30,7 +30,7 @@ class Selection:
 
     def __call__(self, boxes: _Floats, scores: _Floats, labels: NDArray[np.integer]) -> Found:
         """For (B, K, 4), (B, K) and (B, K)."""
-        return Found.padded(list(map(self.of_image, boxes, scores, labels)))
+        return Found.padded(list(map(self.of_image, boxes, scores, labels, strict=True)))
 
     def of_image(
         self, boxes: _Floats, scores: _Floats, labels: NDArray[np.integer]

@@ -63,7 +63,7 @@ class Pipeline:
             raise InputError(UNNAMED)
         self._wanted = choose_classes(only, self.classes) if only else None
 
-    def keeping(self, classes: Sequence[str]) -> "Pipeline":
+    def keeping(self, classes: Sequence[str]) -> Pipeline:
         return Pipeline(self.detector, self.scale, self.tiling, self.ranging, classes) if classes else self
 
     def __call__(self, image: Image, conditions: Given = None) -> sv.Detections:
@@ -82,7 +82,7 @@ class Pipeline:
             return self.detections(search.found(0, search.choose()))
         return self.under(self.plans(search.stated(self.scale or 1), sample.camera), sample, {})
 
-    def for_clip(self, images: Sequence[Image], conditions: Sequence[Given] = ()) -> "ClipPipeline":
+    def for_clip(self, images: Sequence[Image], conditions: Sequence[Given] = ()) -> ClipPipeline:
         """What to call on each frame of a clip, given some or all of them. It reads only a few."""
         if isinstance(images, str | Path) or len(conditions) not in (0, len(images)):
             raise InputError("for_clip takes a list of frames, and optionally a list of as many conditions.")
@@ -116,7 +116,7 @@ class Pipeline:
             for view in itertools.chain(*plan):
                 by_size[view.size, bool(view.told)].append((job, view))
         for (size, is_told), group in by_size.items():
-            for views in itertools.batched(group, max(1, spec.batch_px // math.prod(size))):
+            for views in itertools.batched(group, max(1, spec.batch_px // math.prod(size)), strict=False):
                 images = np.stack([view.cut(jobs[job][0], spec.antialias) for job, view in views])
                 told = np.frombuffer(b"".join(view.told for _, view in views), np.float32)
                 batch = self.detector(images, told.reshape(len(views), -1, 4) if is_told else None)

@@ -69,6 +69,6 @@ class Tuned:
             require_scale(scale := float(values["scale"]))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-        except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
+        except AttributeError, KeyError, TypeError, ValueError, OverflowError:
             raise InputError(f'{path}: expected the likes of {{"frame_size": [1920, 1080], "scale": 0.5}}.') from None
         return cls((width, height), scale, usual, ranging, TrainedOn.from_json(values.get("tuned_on"), path))

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
+from typing import ClassVar, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -64,7 +64,7 @@ class FrameStore:
 class DeviceFrames:
     """Every level of every frame of a store, end to end in one tensor."""
 
-    _shared = WeakValueDictionary[object, "DeviceFrames"]()
+    _shared: ClassVar[WeakValueDictionary[object, Self]] = WeakValueDictionary()
 
     def __init__(self, store: FrameStore, device: torch.device, threads: int) -> None:
         self._widths, lengths = store.sizes[..., 0], 3 * store.sizes.prod(axis=2)
@@ -83,7 +83,7 @@ class DeviceFrames:
     def if_possible(cls, store: FrameStore, device: torch.device, threads: int) -> Self | None:
         """If the frames fit and all can be read. Runs of one process on the same frames share them."""
         if (key := (device, *store.files, store.sizes.tobytes())) in cls._shared:
-            return cls._shared[key]  # type: ignore[return-value]
+            return cls._shared[key]
         if 3 * store.sizes.prod(axis=2).sum() > _GPU_SHARE * torch.cuda.mem_get_info(device)[0]:
             return None
         try:

@@ -32,7 +32,7 @@ type Feed = Mapping[str, NDArray[Any]]
 
 _OPSET = 16
 _CHECKS = 8
-_HEAVY = re.compile("/backbone/|/rpn_head/conv")
+_HEAVY = re.compile("/backbone/|/rpn_head/conv|/towers")
 _QUANTISED = ["Conv", "Relu", "Add"]
 _PRIVATE = {"OUTPUT_DIR": "", "DATASETS.TRAIN": [], "DATASETS.TEST": [], "MODEL.WEIGHTS": ""}  # these hold paths
 
@@ -43,7 +43,7 @@ class Graph:
 
     Attributes:
         feed: the network's inputs, by name, for an image at the model's scale. The first is `image`.
-        outputs: by name, each one's axes of varying length.
+        outputs: by name, each one's axes of varying length. If none has any, the image's size is fixed too.
         about: further entries for the metadata's `preprocessing`.
         agreement: the share of PyTorch's results on some images that an export repeats; loosely if told so.
     """
@@ -55,10 +55,18 @@ class Graph:
     about: Mapping[str, Any]
     agreement: Callable[[OnnxModel, Sequence[Pixels], bool], float]
 
+    @property
+    def is_fixed(self) -> bool:
+        return not any(self.outputs.values())
+
 
 def preprocessing_of(cfg: CfgNode, model: Any) -> Preprocessing:
+    multiple = getattr(model, "size_divisibility", model.backbone.size_divisibility or 1)
     return Preprocessing(
-        cfg.INPUT.FORMAT, cfg.MODEL.PIXEL_MEAN, cfg.MODEL.PIXEL_STD, model.backbone.size_divisibility or 1
+        cfg.INPUT.FORMAT,
+        cfg.MODEL.PIXEL_MEAN,
+        cfg.MODEL.PIXEL_STD,
+        getattr(model, "size_divisibility", model.backbone.size_divisibility or 1),
     )
 
 
@@ -75,7 +83,7 @@ def write_export(
         _describe(draft, cfg, graph, trained_on)
         agreement = _require(graph.agreement(OnnxModel(draft), checked, False), 0.98, "The export")
         if int8:
-            _quantise(draft, (graph.feed(image) for image in samples[_CHECKS:] or samples))
+            _quantise(draft, (graph.feed(image) for image in samples[_CHECKS:] or samples), graph.is_fixed)
             _describe(draft, cfg, graph, trained_on)
             agreement = _require(graph.agreement(OnnxModel(draft), checked, True), 0.9, "In int8 the export")
     return agreement
@@ -108,6 +116,7 @@ def _require(agreement: float, least: float, subject: str) -> float:
 
 def _trace(path: Path, graph: Graph, image: Pixels) -> None:
     feed = graph.feed(image)
+    free = {"image": {2: "height", 3: "width"}, **{name: dict(axes) for name, axes in graph.outputs.items()}}
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # about constants in the trace, which the check at several sizes answers
         torch.onnx.export(
@@ -116,7 +125,7 @@ def _trace(path: Path, graph: Graph, image: Pixels) -> None:
             path,
             input_names=list(feed),
             output_names=list(graph.outputs),
-            dynamic_axes={"image": {2: "height", 3: "width"}, **{k: dict(v) for k, v in graph.outputs.items()}},
+            dynamic_axes=None if graph.is_fixed else free,
             opset_version=_OPSET,
             dynamo=False,
         )
@@ -136,7 +145,7 @@ def _describe(path: Path, cfg: CfgNode, graph: Graph, trained_on: TrainedOn) -> 
         (config[node] if node else config)[leaf] = blank
     config.get("VIEWSEG", {}).pop("TEACHER", None)
     entries = {
-        "vantage_format_version": FORMAT_VERSION,
+        "vantage_format_version": FORMAT_VERSION if graph.is_fixed else 1,
         "vantage_version": vantage.__version__,
         "trained_on": trained_on.to_json(),
         "classes": config["MODEL"]["CLASS_NAMES"],
@@ -156,8 +165,11 @@ class _Calibration(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def _quantise(path: Path, feeds: Iterator[Feed]) -> None:
-    """Only the backbone and the RPN's hidden layer: most of the work is there, and outputs need their precision."""
+def _quantise(path: Path, feeds: Iterator[Feed], is_symmetric: bool) -> None:
+    """Only the backbone and the hidden layers after it: most of the work is there, and outputs need their precision.
+
+    TensorRT takes only signed activations with a zero point of 0, and biases that are floats.
+    """
     graph = onnx.load(path).graph
     nodes = [node.name for node in graph.node if _HEAVY.search(node.name) and node.op_type in _QUANTISED]
     logging.disable(logging.WARNING)  # it advises steps that this graph does not need
@@ -170,7 +182,8 @@ def _quantise(path: Path, feeds: Iterator[Feed]) -> None:
             nodes_to_quantize=nodes,
             per_channel=True,
             reduce_range=True,  # eight-bit weights overflow on processors without VNNI
-            activation_type=quantization.QuantType.QUInt8,
+            activation_type=quantization.QuantType.QInt8 if is_symmetric else quantization.QuantType.QUInt8,
+            extra_options={"ActivationSymmetric": is_symmetric, "QuantizeBias": not is_symmetric},
         )
     finally:
         logging.disable(logging.NOTSET)

@@ -247,10 +247,10 @@ def _literal(text: str) -> Any:
     """`(1, 2)` and `1e-4` as Python spells them, `true` and `[a, b]` as YAML does, or else the text."""
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):  # as its documentation lists
+    except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:  # as its documentation lists
         try:
             return yaml.safe_load(text) if text.startswith(("[", "{")) or text.lower() in ("true", "false") else text
-        except (yaml.YAMLError, ValueError, RecursionError):
+        except yaml.YAMLError, ValueError, RecursionError:
             return text
 
 

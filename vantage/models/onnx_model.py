@@ -20,7 +20,7 @@ from vantage.media.images import Pixels
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # of files with fixed shapes; the others are still those of version 1
 SUFFIX = ".onnx"
 _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 
@@ -34,9 +34,10 @@ class Preprocessing:
     std: Sequence[float]
     pad_to_multiple_of: int
 
-    def __call__(self, image: Pixels) -> NDArray[np.float32]:
+    def __call__(self, image: Pixels, shape: Sequence[int] = ()) -> NDArray[np.float32]:
+        """`shape` is the height and width to pad to, if the graph's are fixed."""
         height, width, multiple = *image.shape[:2], self.pad_to_multiple_of
-        batch = np.zeros((1, 3, height + -height % multiple, width + -width % multiple), np.float32)
+        batch = np.zeros((1, 3, *(shape or (height + -height % multiple, width + -width % multiple))), np.float32)
         for channel, plane in enumerate(batch[0, :, :height, :width]):
             plane[:] = image[..., "RGB".index(self.channels[channel])]
             plane -= self.mean[channel]
@@ -75,7 +76,7 @@ class OnnxModel:
         self.input_types: dict[str, str] = {one.name: one.type for one in self._session.get_inputs()}
         self.is_on_gpu = _CUDA in self._session.get_providers()
 
-    def on(self, device: str) -> "OnnxModel":
+    def on(self, device: str) -> OnnxModel:
         """The model on `cpu`, `cuda` or `cuda:N`. `auto` and `auto:N` are the GPU if ONNX Runtime can use it."""
         if device == "cpu":
             return self

@@ -33,7 +33,7 @@ _MERGES = "merged_classes"
 _ROW = struct.Struct("7d")
 
 
-def detection_rows(frame: int, found: "sv.Detections") -> Floats:
+def detection_rows(frame: int, found: sv.Detections) -> Floats:
     """A frame's detections as `BoxTable` rows, rounded as the files hold them, so that both score alike."""
     boxes, scores = found.xyxy.astype(np.float64), np.asarray(found.confidence, np.float64).round(6)
     boxes[:, 2:] -= boxes[:, :2]
@@ -121,7 +121,7 @@ class CocoResults:
             label = self._keys.setdefault((entry["category_id"], entry.get("category_name")), len(self._keys))
             image = self._images.setdefault((entry.get("file_name"), entry.get("image_id")), len(self._images))
             return _ROW.pack(image, label, left, top, width, height, entry["score"])
-        except (KeyError, TypeError, ValueError, OverflowError, struct.error):
+        except KeyError, TypeError, ValueError, OverflowError, struct.error:
             return entry
 
     def locate(self, records: Sequence[Record], root: Path) -> tuple[BoxTable, set[int], list[Any]]:

@@ -75,7 +75,7 @@ class Builder:
     def __len__(self) -> int:
         return sum(map(len, self._corners))
 
-    def finish(self, rng: np.random.Generator) -> "Mesh":
+    def finish(self, rng: np.random.Generator) -> Mesh:
         rows = np.array([(*surface.colour, surface.texture, surface.label) for surface in self._surfaces])
         counts = [len(corners) for corners in self._corners]
         return Mesh(np.concatenate(self._corners).astype(np.float32), rows.repeat(counts, axis=0), rng)

@@ -61,7 +61,7 @@ class Conditions(dict[str, Any]):
         return type(self)({key: value for key, value in self.items() if not is_alias(key) or isinstance(value, str)})
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any] | None, *, expected: Sequence[str] = ()) -> "Conditions":
+    def parse(cls, given: Mapping[str, Any] | None, *, expected: Sequence[str] = ()) -> Conditions:
         """From a caller's mapping, whose numbers may be text or NumPy's.
 
         Args:

@@ -195,5 +195,5 @@ def _read_clock(text: str) -> tuple[datetime, ...]:
         orders = (False,) if re.match(r"\d{4}", text) else (True,) if re.match(r"\d+\.", text) else (False, True)
     try:
         return tuple(dict.fromkeys(dateutil.parser.parse(text, dayfirst=day_first) for day_first in orders))
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return ()

@@ -112,7 +112,7 @@ def from_cues(path: Path, cues: Sequence[Cue], heights: Heights, source: str = "
 def _timed_cues(path: Path, text: str) -> list[Cue]:
     try:
         parsed = list(srt.parse(text + "\n", ignore_errors=True))
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         raise InputError(f"{path}: a cue's number or time has too many digits.") from None
     # A cue whose times are damaged is taken for more of the one before it.
     contents = ((cue, _CUE_STARTS[1].split(cue.content)[0]) for cue in parsed)

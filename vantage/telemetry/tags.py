@@ -50,7 +50,7 @@ class Tags:
         try:
             parts = self.gps[tag] if isinstance(self.gps[tag], tuple) else [self.gps[tag]]
             value = sum(float(part) / 60**place for place, part in enumerate(parts))
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             return None
         sign = self.gps.get(tag - 1)
         is_negative = sign in (1, b"\1") or str(sign).upper().startswith(("S", "W"))

@@ -149,10 +149,15 @@ def _tune(args: argparse.Namespace) -> None:
     print(f"Wrote {args.output}. Pass it as --tuned, and score the result on other frames than these.")
 
 
+def _export_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_export_options(parser)
+    parser.add_argument("--size", type=options.size, metavar="WxH", help="of the input; default: a training frame's")
+
+
 def _export(args: argparse.Namespace) -> None:
     from ndft.export import export
 
-    agreement = export(args.model, args.output, args.int8, args.images)
+    agreement = export(args.model, args.output, args.int8, args.images, args.size)
     print(f"Wrote {args.output}. On sample images of several sizes it repeats {agreement:.1%} of PyTorch's boxes.")
 
 
@@ -257,7 +262,7 @@ COMMANDS = {
     "eval": Command("score a model for each condition: ndft eval MODEL --dataset DIR", _eval_arguments, _eval),
     "predict": Command("find or track objects in images and videos, and draw them", _predict_arguments, _predict),
     "tune": Command("find on labelled frames at what scale any detector works best", _tune_arguments, _tune),
-    "export": Command("write a model as ONNX, and check it", options.add_export_options, _export),
+    "export": Command("write a model as ONNX, and check it", _export_arguments, _export),
     "score": Command("score any detector's results for each condition", _score_arguments, _score),
     "compare": Command("paired differences between runs, with intervals and pictures", _compare_arguments, _compare),
     "probe": Command("how much of each nuisance a model's features still hold", _probe_arguments, _probe),

@@ -19,12 +19,11 @@ from torch import Tensor, nn
 from ndft.adversary.head_trainer import balancing_weights
 from ndft.adversary.memory import balanced_accuracy, tally
 from ndft.examples import ObjectCrops, WholeFrames
+from ndft.loading import open_own
 from ndft.modeling import NDFTRCNN, OneStageDetector
-from ndft.predictor import TorchDetector
 from vantage.data.dataset import Record
 from vantage.data.folder import all_frames, open_dataset
 from vantage.data.nuisances import Nuisance, define_nuisances
-from vantage.detect.loading import open_detector
 from vantage.errors import InputError
 from vantage.models.config import plain
 from vantage.terminal import figure, print_table, track
@@ -107,9 +106,8 @@ def print_findings(findings: dict[str, Finding]) -> None:
 
 
 def _open(path: str | Path, device: str) -> tuple[CfgNode, _Model]:
-    detector = open_detector(path, device)
-    if not (isinstance(detector, TorchDetector) and isinstance(detector.model, NDFTRCNN | OneStageDetector)):
-        raise InputError(f"{path} does not show its features. Probe the run or its checkpoint.")
+    detector = open_own(path, device, "Probe")
+    assert isinstance(detector.model, NDFTRCNN | OneStageDetector)
     return detector.cfg, detector.model
 
 

@@ -28,6 +28,7 @@ from vantage.data.nuisances import Nuisance
 from vantage.data.provenance import TrainedOn
 from vantage.detect import Detector, ModelSpec, Pipeline, load_detector
 from vantage.detect.backends.exported import ExportedDetector
+from vantage.detect.candidates import Selection
 from vantage.detect.loading import is_hub_model, open_detector
 from vantage.detect.renaming import Renamed, dataset_merges
 from vantage.detect.tuned import Tuned
@@ -123,7 +124,7 @@ class NDFT(Project):
             raise InputError(f"{checkpoint.source} names its own classes. --class renames them.")
         if checkpoint.config and checkpoint.exported:
             spec = ModelSpec.from_config(cfg, trained_on=checkpoint.trained_on)
-            return ExportedDetector(checkpoint.exported.on(cfg.MODEL.DEVICE), spec)
+            return ExportedDetector(checkpoint.exported.on(cfg.MODEL.DEVICE), spec, Selection.from_config(cfg))
         if checkpoint.config:
             return TorchDetector(cfg, self.load_module(cfg, checkpoint), trained_on=checkpoint.trained_on)
         if checkpoint.exported or is_hub_model(checkpoint.source):

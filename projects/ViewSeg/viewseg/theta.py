@@ -40,7 +40,7 @@ class Theta:
             return math.nan
         try:
             value = float(given)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"{self.column} is {given!r}, but the model needs a number.") from None
         return float(np.clip((value - self.mean) / self.spread, -_LIMIT, _LIMIT))
 

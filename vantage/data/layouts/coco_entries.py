@@ -70,7 +70,7 @@ class Entries:
         """For the parser, which calls this with every object. No JSON value is `bytes`."""
         try:
             return self._pack(entry) if "bbox" in entry or "segmentation" in entry else entry
-        except (InputError, KeyError, TypeError, ValueError, OverflowError):
+        except InputError, KeyError, TypeError, ValueError, OverflowError:
             return entry
 
     def take(self, entries: Any) -> None:

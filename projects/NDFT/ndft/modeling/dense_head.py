@@ -39,14 +39,14 @@ class DenseHead(nn.Module):
         """The part that may compute in half precision. `told` is (B, bands, 4)."""
         if told is not None:
             terms = self.conditioning(told).to(features[0].dtype)[:, :, None].chunk(len(features), dim=3)
-            features = list(map(_adjust, features, terms, self.strides))
+            features = list(map(_adjust, features, terms, self.strides, strict=True))
         return [tower(one) for tower, one in zip(self.towers, features, strict=True)]
 
     def forward(self, hidden: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         """In fp32: (A, 3) anchors as centre and size, (B, A, 4) deltas, and (B, A, classes) logits."""
         maps = [output(one.float()) for output, one in zip(self.outputs, hidden, strict=True)]
         rows = torch.cat([one.permute(0, 2, 3, 1).flatten(1, 2) for one in maps], dim=1)
-        return torch.cat(list(map(_anchors, maps, self.strides, self.sizes))), rows[..., :4], rows[..., 4:]
+        return torch.cat(list(map(_anchors, maps, self.strides, self.sizes, strict=True))), rows[..., :4], rows[..., 4:]
 
 
 def decode(deltas: Tensor, anchors: Tensor) -> Tensor:

@@ -163,8 +163,7 @@ class OneStageDetector(nn.Module):
             self.adversary(self.features(self._crops(batch))[self.adversary_feature], batch.nuisances)
 
     def feature_maps(self, inputs: list[Example], name: str) -> list[Tensor]:
-        with self._autocast(self.pixel_mean):
-            return [one.float() for one in unpadded_maps(self.backbone, self._image_list(inputs), name)]
+        return unpadded_maps(self.backbone, self._image_list(inputs), name)
 
     def _crops(self, batch: Batch) -> Tensor:
         crops, is_inside = self.augment(batch)

@@ -68,7 +68,7 @@ class _Frames:
 
 def propagate(
     source: Path,
-    labels: "Path | Segmenter",
+    labels: Path | Segmenter,
     output: Path,
     classes: str = "",
     flow: str = "dis",
