@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import ClassVar, Self
 from weakref import WeakValueDictionary
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -38,11 +39,9 @@ class FrameStore:
         """(side, side, 3) from that left and top. What lies outside the frame is black."""
         (left, top), image = corner, self._level(frame, level)
         part = image[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
+        part = cv2.cvtColor(part, cv2.COLOR_GRAY2RGB) if part.ndim == 2 else part
         window = np.zeros((side, side, 3), np.uint8)
-        for channel in range(3):  # NumPy is slow to broadcast along the last axis
-            window[max(-top, 0) :, max(-left, 0) :, channel][: part.shape[0], : part.shape[1]] = part[
-                ..., channel % part.shape[2]
-            ]
+        window[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]] = part
         return window
 
     def decode(self, frame: int, levels: int = LEVELS) -> list[Pixels]:
@@ -54,8 +53,9 @@ class FrameStore:
         if (image := self._kept.get((frame, level))) is None:
             image = self.decode(frame, level + 1)[-1]
             if image.nbytes <= self._room:
-                if (image[..., 0] == image[..., 1]).all() and (image[..., 0] == image[..., 2]).all():
-                    image = image[..., :1].copy()
+                red, green, blue = cv2.split(image)
+                if np.array_equal(red, green) and np.array_equal(red, blue):  # as thermal frames are
+                    image = np.asarray(red, np.uint8)
                 self._room -= image.nbytes
                 self._kept[frame, level] = image
         return image

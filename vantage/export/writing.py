@@ -62,12 +62,7 @@ class Graph:
 
 def preprocessing_of(cfg: CfgNode, model: Any) -> Preprocessing:
     multiple = getattr(model, "size_divisibility", model.backbone.size_divisibility or 1)
-    return Preprocessing(
-        cfg.INPUT.FORMAT,
-        cfg.MODEL.PIXEL_MEAN,
-        cfg.MODEL.PIXEL_STD,
-        getattr(model, "size_divisibility", model.backbone.size_divisibility or 1),
-    )
+    return Preprocessing(cfg.INPUT.FORMAT, cfg.MODEL.PIXEL_MEAN, cfg.MODEL.PIXEL_STD, multiple)
 
 
 def write_export(

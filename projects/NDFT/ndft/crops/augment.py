@@ -26,14 +26,16 @@ class Augment(nn.Module):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """(B, 3, S, S) RGB from 0 to 255, and (B, 1, S, S) whether each pixel is inside its frame."""
-        across, down, shift = batch.warps[:, None, None].unbind(dim=4)
-        grid = (across * self.axis[:, None] + shift) + down * self.axis[:, None, None]  # (B, S, S, 2)
-        low, high = batch.bounds[:, None, None].chunk(2, dim=3)
-        is_inside, half_pixel = ((grid >= low) & (grid <= high)).all(dim=3), 1 / batch.windows.shape[1]
-        grid = grid.clamp(low + half_pixel, high - half_pixel)
-        images = F.grid_sample(batch.windows.permute(0, 3, 1, 2).float(), grid, align_corners=False)
+        across, down, shift = batch.warps[..., None, None].unbind(dim=2)
+        grid = (across * self.axis + shift) + down * self.axis[:, None]  # (B, 2, S, S)
+        (low, high), half_pixel = batch.bounds[..., None, None].chunk(2, dim=1), 1 / batch.windows.shape[1]
+        inside = grid.maximum(low + half_pixel).minimum(high - half_pixel)
+        is_inside = (inside - grid).abs().amax(dim=1, keepdim=True) <= half_pixel
+        images = F.grid_sample(
+            batch.windows.permute(0, 3, 1, 2).float(), inside.permute(0, 2, 3, 1), align_corners=False
+        )
         images = self._blur(images, batch.looks[:, 6:]) if self.blurs else images
-        return self._relight(images, batch.looks) if self.relights else images, is_inside[:, None]
+        return self._relight(images, batch.looks) if self.relights else images, is_inside
 
     def _blur(self, images: Tensor, sigmas: Tensor) -> Tensor:
         kernels = (-0.5 * (self.taps / sigmas) ** 2).softmax(dim=1).repeat_interleave(3, dim=0)[:, None]
