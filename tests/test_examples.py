@@ -10,12 +10,13 @@ from ndft.modeling.ignoring import IGNORE
 from ndft.project import NDFT
 from vantage.data.dataset import new_record
 from vantage.data.nuisances import Nuisance
+from vantage.detect import ModelSpec
 from vantage.engine.batches import Batches
 from vantage.engine.phases import Phase
 from vantage.models.jobs import Job
 
 
-def config(text="", preset="fast"):
+def config(text="", preset="light-rcnn"):
     return NDFT().load_config(Job(preset, opts=options(f"INPUT.OBJECT_CROP.ZOOM 1.2 {text}")))
 
 
@@ -84,12 +85,12 @@ def test_frames_without_boxes_are_drawn(tmp_path):
     assert sorted(len(example["instances"]) for example in drawn(WholeFrames(cfg, records, []), 4)) == [0, 0, 1, 1]
 
 
-def fitted(frame, *sides):
+def fitted(frame, *sides, preset="light-rcnn"):
     record = new_record("unread.jpg", 0) | {"width": frame, "height": frame * 9 // 16}
     for label, side in enumerate(sides):
         for factor in np.linspace(0.8, 1.2, 20):
             add_box(record, [0, 0, side * factor, side * factor], label)
-    cfg = config()
+    cfg = config("INPUT.RANGING.ENABLED False", preset)
     cfg.INPUT.FRAME_SIZE = [record["width"], record["height"]]
     fit_geometry(cfg, [record])
     return cfg
@@ -97,7 +98,7 @@ def fitted(frame, *sides):
 
 @pytest.mark.parametrize(
     ("frame", "sides", "scale", "levels"),
-    [(640, (14, 60), 1.0, 3), (1920, (400,), 0.27, 3), (1920, (12, 400), 1.0, 5), (640, (6,), 1.98, 3)],
+    [(640, (14, 60), 1.0, 3), (1920, (400,), 0.267, 3), (1920, (12, 400), 1.0, 5), (640, (6,), 1.98, 3)],
     ids=["thermal people and cars", "trucks", "people and trucks", "specks"],
 )
 def test_geometry_suits_the_boxes(frame, sides, scale, levels):
@@ -107,3 +108,28 @@ def test_geometry_suits_the_boxes(frame, sides, scale, levels):
     for side in sides:
         assert np.abs(np.log2(anchors / (side * scale))).min() < 0.6
         assert side * scale <= cfg.INPUT.OBJECT_CROP.SIZE
+
+
+@pytest.mark.parametrize(
+    ("frame", "sides", "scale", "misses_large"),
+    [
+        (640, (12, 60), 1.0, False),
+        (640, (200,), 0.5, False),
+        (1920, (20, 200), 0.5, False),
+        (1920, (12, 400), 0.794, True),
+    ],
+    ids=["thermal people and cars", "near cars", "people and cars", "people and trucks"],
+)
+def test_fast_shrinks_large_objects_and_never_grows_its_crop(frame, sides, scale, misses_large):
+    cfg = fitted(frame, *sides, preset="fast")
+    assert (cfg.INPUT.SCALE, ModelSpec.from_config(cfg).misses_large) == (scale, misses_large)
+    assert cfg.INPUT.OBJECT_CROP.SIZE <= 128 and cfg.MODEL.RPN.IN_FEATURES == ["p2", "p3", "p4"]
+
+
+def test_the_geometry_is_that_of_the_boxes_after_ranging():
+    records = [new_record("unread.jpg", 0, altitude_m=height) | {"width": 512, "height": 512} for height in (25, 100)]
+    for record, side in zip(records, (28, 7), strict=True):
+        add_box(record, [0, 0, side, side], 0)
+    cfg = config("INPUT.FRAME_SIZE [512,512] INPUT.RANGING.ALTITUDE_M 50")
+    fit_geometry(cfg, records)
+    assert (cfg.INPUT.SCALE, cfg.INPUT.OBJECT_SIZES) == (1, [14, 14])

@@ -14,7 +14,7 @@ from vantage.models.folding import folded
 from vantage.models.timm_backbone import TimmBackbone
 
 PAPER = [*TINY_PAPER, *NARROW_RESNET]
-FAMILIES = [("A+V+W", PAPER), ("FPN", PAPER), ("fast-ndft", TINY_FAST)]
+FAMILIES = [("A+V+W", PAPER), ("FPN", PAPER), ("light-rcnn", TINY_FAST)]
 
 
 def boxes(*rows):

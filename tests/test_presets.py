@@ -22,14 +22,14 @@ GAMMAS = {
     "A+W": {"altitude": 0.01, "weather": 0.01},
     "V+W": {"view": 0.01, "weather": 0.01},
     **{name: dict.fromkeys(ALL, 0.01) for name in ("A+V+W", "auxiliary", "reversal")},
-    **{name: dict.fromkeys(ALL, 0.0) for name in ("fast", "accurate")},
+    "light-rcnn": dict.fromkeys(ALL, 0.0),
     "fast-ndft": dict.fromkeys(ALL, 0.1),
     **{name: dict.fromkeys(ALL, 0.005) for name in ("FPN", "DE-FPN", "transfer-source")},
 }
 
 
 def train(prepare, name, more):
-    if name.startswith(("fast", "accurate")):
+    if name.startswith(("fast", "accurate", "light")):
         trainer = prepare(preset=name, base=[*TINY_FAST, "MODEL.TIMM.NAME", "resnet18"])
     else:
         trainer = prepare(preset=name, dataset=None, base=[*TINY_PAPER, *more])
@@ -129,4 +129,7 @@ def test_without_nuisance_labels_fast_trains_a_plain_detector_and_says_so(prepar
 def test_the_fast_twins_differ_only_in_what_needs_flight_logs():
     fast, baseline = (config.plain(NDFT().load_config(Job(name))) for name in ("fast", "fast-baseline"))
     changed = {key for key, _, _ in config.differences(fast, baseline)}
-    assert changed == {"OUTPUT_DIR", "INPUT.RANGING.ENABLED", *(f"NDFT.GAMMA.{name}" for name in ALL)}
+    assert {key for key in changed if not key.startswith("INPUT.RANGING.")} == {
+        "OUTPUT_DIR",
+        "MODEL.DENSE_HEAD.SCALE_LOSS_WEIGHT",
+    }

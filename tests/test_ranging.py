@@ -22,7 +22,7 @@ USUAL = "INPUT.RANGING.ALTITUDE_M 50 INPUT.RANGING.PITCH_DEG -90 INPUT.SCALE 1 I
 
 
 def config(text=""):
-    return NDFT().load_config(Job("fast", opts=options(text)))
+    return NDFT().load_config(Job("light-rcnn", opts=options(text)))
 
 
 def zoom_for(cfg, conditions):

@@ -1,6 +1,5 @@
 import copy
 
-import numpy as np
 import pytest
 import torch
 from detectron2.engine.hooks import CallbackHook
@@ -9,7 +8,7 @@ from toys import make_coco, options, write
 from ndft.config import default_config
 from ndft.project import NDFT
 from ndft.trainer import plan_phases
-from vantage.engine.muon import orthogonalise
+from vantage.engine.muon import Muon, orthogonalisers
 from vantage.errors import DivergedError
 from vantage.models.config import merge_options
 
@@ -51,12 +50,18 @@ def test_each_step_leaves_the_other_side_bit_identical(prepare, schedule, object
         def watched(*args, **kwargs):
             before = detector(trainer), heads(trainer)
             result = original(*args, **kwargs)
-            changes.add((name, not same(before[0], detector(trainer)), not same(before[1], heads(trainer))))
+            changes.add(
+                (
+                    name if owner is not trainer.heads or name == "restart" else "step",
+                    not same(before[0], detector(trainer)),
+                    not same(before[1], heads(trainer)),
+                )
+            )
             return result
 
         setattr(owner, name, watched)
 
-    for owner, name in [(trainer, "descend"), (trainer.model, "show_adversary"), (trainer.heads, "step")]:
+    for owner, name in [(trainer, "descend"), (trainer.model, "show_adversary"), (trainer.heads, "descend")]:
         watch(owner, name)
     watch(trainer.heads, "restart")
     trainer.train()
@@ -81,7 +86,7 @@ def test_gamma_zero_gives_the_plain_detectors_gradients_at_every_step(prepare):
         trainer.train()
         return seen
 
-    plain = gradients(prepare(preset="fast-baseline"))
+    plain = gradients(prepare(preset="fast"))
     watching = prepare("NDFT.GAMMA.altitude 0 NDFT.GAMMA.view 0 NDFT.GAMMA.weather 0")
     assert len(watching.model.adversary.heads) == 3
     assert [same(a, b) for a, b in zip(plain, gradients(watching), strict=True)] == [True] * 8
@@ -101,7 +106,7 @@ def test_frames_with_unknown_nuisances_train(prepare, tmp_path):
     write(data / "conditions.csv", "file,light\ntrain_0.png,day\ntrain_1.png,night\n")
     trainer = prepare("NDFT.OBJECTIVE reversal SOLVER.IMS_PER_BATCH 12", dataset=data)
     frames = set()
-    trainer.model.register_forward_pre_hook(lambda _, args: frames.update(tuple(x["nuisances"]) for x in args[0]))
+    trainer.model.register_forward_pre_hook(lambda _, args: frames.update(map(tuple, args[0].nuisances.tolist())))
     trainer.train()
     assert frames == {(-1,), (0,), (1,)}
     assert list(trainer.cfg.NDFT.GAMMA) == ["weather"]
@@ -112,18 +117,27 @@ def test_a_batch_in_passes_gives_the_whole_batchs_mean_gradient(prepare):
     results = []
     for per_pass in (0, 3):
         trainer = prepare("SOLVER.MAX_ITER 1", preset="fast-baseline", SOLVER__IMS_PER_PASS=per_pass)
-        bias = trainer.model.roi_heads.box_predictor.cls_score.bias
+        bias = trainer.model.head.outputs[0].bias
         trainer.model.forward = lambda batch, adversarial, bias=bias: {
-            "loss": bias[0] * np.mean([x["image"].float().mean() / 255 for x in batch])
+            "loss": bias[0] * batch.windows.float().mean() / 25
         }
         trainer.train()
         results.append(bias.grad[0].item())
     assert results[0] == pytest.approx(results[1]) and results[0] > 0.3
 
 
-@pytest.mark.parametrize("broken", ["backbone.fpn_output2.weight", "roi_heads.box_predictor.cls_score.weight"])
-def test_a_non_finite_loss_stops_with_advice(prepare, broken):
-    trainer = prepare()
+@pytest.mark.parametrize(
+    ("preset", "broken", "settles_every"),
+    [
+        ("fast-ndft", "head.outputs.0.weight", 1),
+        ("fast-ndft", "backbone.fpn_output2.weight", 4),
+        ("light-rcnn", "backbone.fpn_output2.weight", 1),
+        ("light-rcnn", "roi_heads.box_predictor.cls_score.weight", 1),
+    ],
+)
+def test_a_non_finite_loss_stops_with_advice(prepare, preset, broken, settles_every):
+    trainer = prepare(preset=preset)
+    trainer.settles_every = settles_every
 
     def poison(_):
         if trainer.iter == 5:
@@ -136,7 +150,7 @@ def test_a_non_finite_loss_stops_with_advice(prepare, broken):
 
 @pytest.mark.parametrize(("precision", "dtype"), [("bf16", torch.bfloat16), ("fp16", torch.float16)])
 def test_half_precision_stays_away_from_box_coordinates(prepare, precision, dtype):
-    trainer = prepare("SOLVER.MAX_ITER 2", SOLVER__PRECISION=precision)
+    trainer = prepare("SOLVER.MAX_ITER 2", "light-rcnn", SOLVER__PRECISION=precision)
     model, seen = trainer.model, {}
     model.backbone.fpn_output2.register_forward_hook(lambda _, args, out: seen.update(conv=out.dtype))
     model.roi_heads.box_pooler.register_forward_hook(
@@ -151,6 +165,16 @@ def test_half_precision_stays_away_from_box_coordinates(prepare, precision, dtyp
 def test_muons_update_keeps_the_directions_and_evens_their_sizes(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    values = left.T @ orthogonalise(left * torch.logspace(0, -1.5, 32) @ right) @ right.T
+    weight = torch.nn.Parameter(torch.zeros(shape))
+    weight.grad = left * torch.logspace(0, -1.5, 32) @ right
+    Muon([weight], lr=1 / (0.2 * 200**0.5)).step()
+    values = left.T @ -weight.detach() @ right.T
     assert ((values.diagonal() > 0.6) & (values.diagonal() < 1.25)).all()
     assert torch.allclose(values, values.diagonal().diag(), atol=1e-3)
+
+
+def test_muons_iteration_stays_bounded_in_bf16():
+    matrix = torch.randn(32, 4, generator=torch.Generator().manual_seed(0)).repeat(1, 50)  # of low rank, as is common
+    with torch.autocast("cpu", torch.bfloat16):
+        (factor,) = orthogonalisers([matrix.bfloat16()])
+    assert 0.6 < torch.linalg.matrix_norm(factor @ matrix.bfloat16().float(), 2) < 1.25

@@ -22,15 +22,18 @@ from vantage.models.jobs import Job
 from vantage.terminal import run_command
 
 PARTS = {
-    "adversary": training.adversary_steps,
-    "runs": training.whole_runs,
-    "stock-training": training.stock_steps,
+    "steps": training.fast_steps,
     "predict": inference.fast_predictions,
+    "video": inference.large_video,
+    "stock-training": training.stock_steps,
     "stock-inference": inference.stock_weights,
-    "drawing": inference.drawing,
     "viewseg": segmenting.presets,
+    "paper": training.paper_steps,
+    "accurate": training.accurate_run,
 }
-_NEED_A_MODEL = {"predict", "drawing", "commands"}
+_ON_A_GPU = ["steps", "predict", "paper", "accurate"]
+_ON_A_CPU = [*(name for name in PARTS if name not in ("paper", "accurate")), "commands"]
+_NEED_A_MODEL = {"predict", "video", "commands"}
 
 
 def print_rows(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -46,7 +49,11 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, required=True, help="the Python of the peers' environment")
     parser.add_argument("--model", type=Path, default=Path("output/fast"), help="a run of `fast`; trained if missing")
     parser.add_argument("--yolo-weights", type=Path, metavar="DIR", help="holds yolo11n.pt and yolo11s.pt")
-    parser.add_argument("--only", nargs="+", choices=[*PARTS, "commands"], default=[*PARTS, "commands"])
+    parser.add_argument(
+        "--only", nargs="+", choices=[*PARTS, "commands"], default=_ON_A_GPU if torch.cuda.is_available() else _ON_A_CPU
+    )
+    parser.add_argument("--two-stage", type=Path, metavar="RUN", help="a run of `light-rcnn`; else a short one is made")
+    parser.add_argument("--rehearse", action="store_true", help="at the smallest size, only to see that it runs")
     parser.add_argument("--rounds", type=int, default=3, help="turns that each contender takes (default: 3)")
     args = parser.parse_args()
     open_dataset(args.hit_uav)
@@ -58,7 +65,16 @@ def main() -> None:
     print(f"{device}; cores: {len(os.sched_getaffinity(0))}, threads: {torch.get_num_threads()}")
     with tempfile.TemporaryDirectory() as scratch:
         weights = args.yolo_weights and args.yolo_weights.resolve()
-        bench = Bench(args.hit_uav.resolve(), args.model, Path(scratch), args.peers.absolute(), weights, args.rounds)
+        bench = Bench(
+            args.hit_uav.resolve(),
+            args.model,
+            Path(scratch),
+            args.peers.absolute(),
+            weights,
+            args.rounds,
+            args.two_stage,
+            args.rehearse,
+        )
         if parts := [PARTS[name] for name in args.only if name in PARTS]:
             header = "Work", "Peer", "Ours", "Theirs", "Speed-up", "Accuracy"
             print_rows(header, (row.cells() for part in parts for row in part(bench)))

@@ -47,14 +47,15 @@ class StockTrainer:
     def __init__(self, ours: PhasedTrainer) -> None:
         self.cfg = cfg = ours.cfg.clone()
         cfg.merge_from_list([word for key, (_, stock) in _PARTS.items() for word in (key, stock)])
+        cfg.MODEL.ROI_HEADS.NAME = "Res5ROIHeads" if "Res5" in ours.cfg.MODEL.ROI_HEADS.NAME else "StandardROIHeads"
         cfg.SOLVER.AMP.ENABLED = ours.device.type == "cuda"
-        cfg.DATALOADER.NUM_WORKERS = 4 * cfg.SOLVER.AMP.ENABLED
+        cfg.DATALOADER.NUM_WORKERS = 8 * cfg.SOLVER.AMP.ENABLED
         cfg.MODEL.WEIGHTS, cfg.DATASETS.TEST = "", ()
         cfg.OUTPUT_DIR += "-stock"
         Path(cfg.OUTPUT_DIR).mkdir(exist_ok=True)
         with contextlib.redirect_stdout(io.StringIO()):  # where it sends its log from now on
             self._trainer, self.steps_done = DefaultTrainer(cfg), 0
-        self._trainer.model.load_state_dict(ours.model.state_dict())
+        self._trainer.model.load_state_dict(NDFT().weights(ours.model))
 
     def train(self, steps: int) -> None:
         with EventStorage():

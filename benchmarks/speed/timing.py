@@ -20,6 +20,7 @@ class Bench:
         model: a run of `fast` on HIT-UAV.
         peers: the Python that has Ultralytics.
         yolo_weights: a folder with yolo11n.pt and yolo11s.pt. Without it they start from random weights.
+        two_stage: a run of `light-rcnn` on HIT-UAV.
     """
 
     hit_uav: Path
@@ -28,6 +29,8 @@ class Bench:
     peers: Path
     yolo_weights: Path | None
     rounds: int
+    two_stage: Path | None
+    is_rehearsal: bool
 
     @property
     def has_gpu(self) -> bool:
@@ -40,18 +43,14 @@ class Bench:
 
 @dataclass(frozen=True)
 class Row:
-    """`at_least` says that the peer had not finished after `theirs` seconds."""
-
     work: str
     peer: str
     ours: float
     theirs: float
     accuracy: str = ""
-    at_least: bool = False
 
     def cells(self) -> list[str]:
-        over = "over " * self.at_least
-        times = duration(self.ours), over + duration(self.theirs), f"{over}{self.theirs / self.ours:.2f}×"
+        times = duration(self.ours), duration(self.theirs), f"{self.theirs / self.ours:.2f}×"
         return [self.work, self.peer, *times, self.accuracy]
 
 
@@ -59,7 +58,7 @@ def duration(seconds: float) -> str:
     for unit, size in (("h", 3600), ("min", 60), ("s", 1)):
         if seconds >= size * (1 if unit == "s" else 2):
             return f"{seconds / size:.3g} {unit}"
-    return f"{1000 * seconds:.0f} ms"
+    return f"{1000 * seconds:.3g} ms"
 
 
 def seconds_for(work: Callable[[], object]) -> float:

@@ -70,7 +70,7 @@ class Project(Scorer):
         last = checkpoint_to_resume(Path(cfg.OUTPUT_DIR), job.resume)
         if not cfg.DATASETS.TRAIN:
             raise InputError("There is nothing to train on. Pass --dataset DIR, or set DATASETS.TRAIN.")
-        for key, least in (("SOLVER.MAX_ITER", 1), ("SOLVER.IMS_PER_PASS", 0), ("SOLVER.BASE_LR", 0)):
+        for key, least in (("SOLVER.MAX_ITER", 1), ("SOLVER.IMS_PER_PASS", -1), ("SOLVER.BASE_LR", 0)):
             config.require_at_least(cfg, key, least)
         config.require_at_least(cfg, "SEED", 0, below=2**63)
         config.require_at_least(cfg, "SOLVER.CLIP_GRADIENTS.CLIP_VALUE", 1e-9)

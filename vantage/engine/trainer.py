@@ -24,7 +24,7 @@ from vantage.engine.resuming import History
 from vantage.engine.solver import build_optimizer, join_gradients, on_device
 from vantage.errors import DivergedError, InputError
 from vantage.models.config import building
-from vantage.models.hardware import naming_memory, pick_precision, pick_workers
+from vantage.models.hardware import naming_memory, pick_pass, pick_precision, pick_workers
 
 type Batch = Any  # a list of examples, or a named tuple of tensors with a row for each
 
@@ -56,6 +56,7 @@ class PhasedTrainer(TrainerBase):
         self.history, self.trained_on, self.has_new_data = History(), TrainedOn(), False
         self.device = torch.device(cfg.MODEL.DEVICE)
         self.precision = pick_precision(cfg.SOLVER.PRECISION, self.device)
+        self._per_pass = pick_pass(cfg.SOLVER.IMS_PER_PASS, self.device)
         self._frozen = _freeze_all_but(model, cfg.MODEL.TRAINABLE)
         self.optimizer = build_optimizer(cfg, model.parameters())
         with building("SOLVER"):
@@ -118,7 +119,7 @@ class PhasedTrainer(TrainerBase):
     def passes(self, batch: Batch) -> Iterator[tuple[Batch, float]]:
         """The batch in parts that fit in memory, each with its share."""
         count = len(batch if isinstance(batch, list) else batch[0])
-        if not 0 < (size := self.cfg.SOLVER.IMS_PER_PASS) < count:
+        if not 0 < (size := self._per_pass) < count:
             yield batch, 1.0
             return
         for rows in (slice(start, min(start + size, count)) for start in range(0, count, size)):
@@ -189,7 +190,7 @@ class PhasedTrainer(TrainerBase):
 
     def _advice_on_memory(self) -> str:
         images = self.cfg.SOLVER.IMS_PER_BATCH // comm.get_world_size()
-        if (images := min(self.cfg.SOLVER.IMS_PER_PASS or images, images)) == 1:
+        if (images := min(self._per_pass or images, images)) == 1:
             return "SOLVER.IMS_PER_PASS is down to one image, so use smaller images or a smaller model."
         return f"Add --resume SOLVER.IMS_PER_PASS {images // 2} to run each batch in parts of that size."
 

@@ -53,7 +53,8 @@ class Ranging:
         if not options.get("ENABLED"):
             return None
         usual = (options.get(key) or math.nan for key in ("ALTITUDE_M", "PITCH_DEG", "FOCAL_PX"))
-        if len(span := tuple(options.get("SPAN") or (1.0, 1.0))) != 2:
+        span = tuple(options.get("SPAN") or (1.0, 1.0))
+        if len(span) != 2 or not all(isinstance(end, int | float) for end in span):
             raise InputError(f"INPUT.RANGING.SPAN must be two numbers, such as [0.5, 2], not {list(span)}.")
         return cls(*usual, max_zoom=options["MAX_ZOOM"], span=span)  # type: ignore[misc]
 

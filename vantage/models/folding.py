@@ -1,11 +1,12 @@
-"""For inference, each BatchNorm goes into the convolution before it, which saves a pass over the map."""
+"""Each BatchNorm that no longer learns goes into the convolution before it, which saves a pass over the map."""
 
 import copy
 from collections.abc import Iterator
 
+import torch
 from detectron2.layers import Conv2d, FrozenBatchNorm2d
 from timm.models.resnet import BasicBlock, Bottleneck
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_weights
 
 _NORMS = (nn.BatchNorm2d, FrozenBatchNorm2d)  # not their subclasses, which in timm also activate
@@ -24,10 +25,27 @@ def folded[M: nn.Module](model: M) -> M:
     return model
 
 
+def fold_frozen(model: nn.Module) -> None:
+    """For training. Detectron2's convolutions keep their weights, and take in their frozen norms at each call."""
+    for module in model.modules():
+        if type(module) is Conv2d and type(module.norm) is FrozenBatchNorm2d and module.bias is None:
+            module.__class__ = _FoldingConv2d
+
+
+class _FoldingConv2d(Conv2d):
+    def forward(self, features: Tensor) -> Tensor:
+        if not isinstance(norm := self.norm, FrozenBatchNorm2d):
+            return super().forward(features)
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        bias = torch.addcmul(norm.bias, norm.running_mean, scale, value=-1)
+        features = self._conv_forward(features, self.weight * scale[:, None, None, None], bias)
+        return self.activation(features) if self.activation else features
+
+
 def _pairs(parent: nn.Module) -> Iterator[tuple[nn.Module | None, str]]:
     """The children whose whole output goes into the child of the given name."""
     children = dict(parent.named_children())
-    if type(parent) is Conv2d:
+    if type(parent) in (Conv2d, _FoldingConv2d):
         yield parent, "norm"
     elif type(parent) is nn.Sequential:
         yield from zip(children.values(), list(children)[1:], strict=False)

@@ -16,6 +16,7 @@ from vantage.errors import InputError, OutOfMemoryError, choose
 
 _PRECISIONS = {"auto": None, "fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _WIDE = 512  # channels
+_BYTES_AN_IMAGE = 2**31
 
 
 def pick_device(wanted: str = "auto") -> torch.device:
@@ -66,6 +67,13 @@ def pick_workers(wanted: int, device: torch.device) -> int:
     if wanted >= 0:
         return wanted
     return 0 if device.type == "cpu" else min(8, (os.cpu_count() or 1) // comm.get_local_size())
+
+
+def pick_pass(wanted: int, device: torch.device) -> int:
+    """How many of the paper's large images to run at once. 0 is all."""
+    if wanted >= 0:
+        return wanted
+    return max(2, torch.cuda.mem_get_info(device)[0] // _BYTES_AN_IMAGE) if device.type == "cuda" else 2
 
 
 def train_in(module: nn.Module, dtype: torch.dtype, device: torch.device) -> None:

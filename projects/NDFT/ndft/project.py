@@ -37,6 +37,7 @@ from vantage.engine.scorer import Evaluation, Results
 from vantage.errors import InputError
 from vantage.models.checkpoint import Checkpoint
 from vantage.models.config import merge
+from vantage.models.folding import fold_frozen
 from vantage.models.hardware import pick_device, pick_layout, pick_workers
 from vantage.models.jobs import Job
 from vantage.models.weights import load_weights
@@ -80,6 +81,7 @@ class NDFT(Project):
             records = [record for record in records if record["annotations"]]
         if isinstance(model, OneStageDetector):
             return NDFTTrainer(cfg, model, CropFeed(cfg, records, _hidden_nuisances(cfg)))
+        fold_frozen(model)
         model.use_layout(pick_layout(cfg, model))
         kind = ObjectCrops if cfg.INPUT.OBJECT_CROP.ENABLED else WholeFrames
         return NDFTTrainer(cfg, model, kind(cfg, records, _hidden_nuisances(cfg)))

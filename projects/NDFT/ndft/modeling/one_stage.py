@@ -176,7 +176,7 @@ class OneStageDetector(nn.Module):
             values, weights = self.scale_head(levels[-1].float()).flatten(2).unbind(dim=1)
             estimate = (values * weights.softmax(dim=1)).sum(dim=1)
             is_known, scale, angle = (told * self.heeded).split([1, 1, 2], dim=2)
-            own = estimate.detach()[:, None, None] * (self.loss_weights["loss_scale"] > 0)
+            own = estimate.detach()[:, None, None] * float(self.loss_weights["loss_scale"] > 0)
             told = torch.cat([is_known, scale + (1 - is_known) * own, angle], dim=2)
         with self._autocast(told):
             hidden = self.head.hidden(levels, told if self.is_told else None)
