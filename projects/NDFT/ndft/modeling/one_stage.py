@@ -33,6 +33,7 @@ class OneStageDetector(nn.Module):
         levels: the backbone's outputs that the head reads, finest first.
         subjects: what it heeds of what it is told: `scale`, `angle`, both or nothing.
         positives: the anchors that each object takes.
+        heed: as for `dense_losses`.
         top_k: the candidates that an image gives.
 
     Attributes:
@@ -56,6 +57,7 @@ class OneStageDetector(nn.Module):
         pixel_std: Sequence[float],
         input_format: str,
         positives: int,
+        heed: float,
         loss_weights: dict[str, float],
         top_k: int,
         selection: Selection,
@@ -68,6 +70,7 @@ class OneStageDetector(nn.Module):
         self.scale_head = nn.Sequential(nn.Conv2d(channels, channels, 1), nn.ReLU(), nn.Conv2d(channels, 2, 1))
         self.is_told, self.input_format, self.precision = bool(subjects), input_format, torch.float32
         self.positives, self.loss_weights, self.top_k, self.selection = positives, loss_weights, top_k, selection
+        self.heed = heed
         self.size_divisibility = max(BAND_PX, backbone.size_divisibility, *head.strides)
         self.adversary, self.adversary_feature = adversary, adversary_feature
         for name, values in (("pixel_mean", pixel_mean), ("pixel_std", pixel_std)):
@@ -95,6 +98,7 @@ class OneStageDetector(nn.Module):
             "pixel_std": model.PIXEL_STD,
             "input_format": given.FORMAT,
             "positives": model.RPN.POSITIVES_PER_OBJECT,
+            "heed": model.DENSE_HEAD.FIT_WEIGHT,
             "loss_weights": {
                 "loss_cls": weight,
                 "loss_box_reg": weight * model.RPN.BBOX_REG_LOSS_WEIGHT,
@@ -110,7 +114,9 @@ class OneStageDetector(nn.Module):
             return self._instances(batch)
         features = self.features(self._crops(batch))
         anchors, deltas, logits, estimate = self._predict(features, batch.told)
-        losses = dense_losses(anchors, decode(deltas, anchors), logits, batch.boxes, batch.labels, self.positives)
+        losses = dense_losses(
+            anchors, decode(deltas, anchors), logits, batch.boxes, batch.labels, self.positives, self.heed
+        )
         if estimate is not None:
             is_known, scale = batch.scales.unbind(dim=1)
             losses["loss_scale"] = (is_known * F.smooth_l1_loss(estimate, scale, reduction="none", beta=0.1)).mean()
