@@ -2,7 +2,7 @@
 
     onnx_runtime.py MODEL.onnx IMAGE [altitude_m=80] [pitch_deg=-60] [hfov_deg=70] [scale=1]
 
-It runs the whole frame at once. For tiles, rows, a scale from the pictures and averaged boxes, use `ndft predict`.
+It runs the whole frame at once. For tiles, rows and a scale from the pictures, use `ndft predict`.
 """
 
 import json
@@ -58,11 +58,17 @@ def told(scale: float, known: dict[str, float], height: int) -> np.ndarray:
     return np.tile(np.array(scale_part + angle_part, np.float32), (1, height // 16, 1))
 
 
-def suppress(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, heads: dict[str, float]) -> np.ndarray:
-    """Which of a one-stage detector's candidates to keep, best first."""
-    sized = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).tolist()
-    least, iou = heads["SCORE_THRESH_TEST"], heads["NMS_THRESH_TEST"]
-    return np.array(cv2.dnn.NMSBoxesBatched(sized, scores.tolist(), labels.tolist(), least, iou), int)
+def select(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, heads: dict[str, float]) -> list[np.ndarray]:
+    """Suppress a one-stage detector's candidates, and average each that is kept with those that nearly match it."""
+    boxes, scores, labels = (one[scores > heads["SCORE_THRESH_TEST"]] for one in (boxes, scores, labels))
+    sized = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+    kept = np.array(
+        cv2.dnn.NMSBoxesBatched(sized.tolist(), scores.tolist(), labels.tolist(), 0, heads["NMS_THRESH_TEST"]), int
+    )
+    low, high = np.maximum(boxes[kept, None, :2], boxes[:, :2]), np.minimum(boxes[kept, None, 2:], boxes[:, 2:])
+    shared, areas = (high - low).clip(0).prod(axis=2), sized[:, 2:].prod(axis=1)
+    weights = (shared >= 0.6 * (areas[kept, None] + areas - shared)) * (labels[kept, None] == labels) * scores**2
+    return [weights @ boxes / weights.sum(axis=1, keepdims=True), scores[kept], labels[kept]]
 
 
 def detect(model: str | Path, path: str | Path, **known: float) -> tuple[np.ndarray, np.ndarray, list[str]]:
@@ -93,8 +99,7 @@ def detect(model: str | Path, path: str | Path, **known: float) -> tuple[np.ndar
     }
     boxes, scores, labels = session.run(None, {one.name: feed[one.name] for one in inputs})
     if is_fixed:
-        kept = suppress(boxes[0], scores[0], labels[0], config["MODEL"]["ROI_HEADS"])
-        boxes, scores, labels = boxes[0, kept], scores[0, kept], labels[0, kept]
+        boxes, scores, labels = select(boxes[0], scores[0], labels[0], config["MODEL"]["ROI_HEADS"])
     return boxes * np.tile(sides / size, 2), scores, [classes[label] for label in labels]
 
 

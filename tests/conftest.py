@@ -51,6 +51,7 @@ def trained(tmp_path_factory):
     root = tmp_path_factory.mktemp("trained")
     data = make_coco(root / "data", train=48, val=12)
     more = options("SOLVER.MAX_ITER 160 SOLVER.BASE_LR 0.004 SOLVER.WARMUP_ITERS 10", OUTPUT_DIR=root / "run")
+    more += options("NDFT.GAMMA.altitude 0 NDFT.GAMMA.view 0 NDFT.GAMMA.weather 0")
     assert main(["train", "--config-file", "fast", "--dataset", str(data), *TINY_FAST, *more]) == 0
     return data, root / "run"
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 from toys import add_box, options, save
 
-from ndft.crops.augment import Augment
 from ndft.crops.feed import CropFeed
+from ndft.modeling.augment import Augment
 from ndft.project import NDFT
 from vantage.data.dataset import new_record
 from vantage.data.nuisances import WEATHER, Nuisance

@@ -13,7 +13,7 @@ from processes import finish, start
 from toys import OPPOSED, TINY_FAST, TINY_SEGMENTER, make_climbs, options, same_weights
 
 from ndft.cli import main
-from ndft.examples import WholeFrames
+from ndft.crops.planning import CropPlanner
 
 TRAIN_NET = Path(__file__).resolve().parents[1] / "train_net.py"
 RESTARTING = [*OPPOSED, *options("NDFT.RESTART_PERIOD 3 NDFT.MONITOR.MAX_STEPS 3 SOLVER.CHECKPOINT_PERIOD 2")]
@@ -49,8 +49,8 @@ def overall(run):
 
 def forget_nuisances():
     """Called in the second process: none of its frames has a label."""
-    example = WholeFrames.__base__.example
-    WholeFrames.__base__.example = lambda *arguments: example(*arguments) | {"nuisances": [-1, -1, -1]}
+    labels = CropPlanner._nuisance_labels
+    CropPlanner._nuisance_labels = lambda *arguments: labels(*arguments) * 0 - 1
 
 
 @pytest.mark.parametrize("schedule", ["monitor", "replay"])

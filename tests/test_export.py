@@ -58,11 +58,18 @@ def test_the_example_runs_an_export_with_onnx_runtime_alone(trained, exported):
         ("a.png", {"altitude_m": 100, "hfov_deg": 40}, 1),
     ],
 )
-def test_the_example_resizes_as_predict_does(exported, name, stated, zoom):
-    model = onnx.load(exported)
+def test_the_example_resizes_as_predict_does(name, stated, zoom):
+    model = onnx.load(ROOT / "tests/checkpoints/format-1.onnx")
     entry = next(entry for entry in model.metadata_props if entry.key == "config")
     config = json.loads(entry.value)
-    config["INPUT"]["RANGING"].update(ENABLED=True, ALTITUDE_M=100, PITCH_DEG=-90, FOCAL_PX=160)
+    config["INPUT"]["RANGING"] = {
+        "ENABLED": True,
+        "ALTITUDE_M": 100,
+        "PITCH_DEG": -90,
+        "FOCAL_PX": 160,
+        "MAX_ZOOM": 2.5,
+    }
+    config["INPUT"] |= {"FRAME_SIZE": [96, 64]}
     entry.value = json.dumps(config)
     onnx.save(model, "ranged.onnx")
     save(Path(name), scene(np.random.default_rng(1))[0].repeat(zoom, 0).repeat(zoom, 1))
@@ -80,6 +87,29 @@ def test_an_image_with_nothing_in_it_gives_no_boxes(exported):
     assert len(found[found.scores > 0.5]) == 0
 
 
+@pytest.mark.parametrize("int8", [False, True])
+def test_the_graph_is_as_tensorrt_asks(trained, int8):
+    assert ndft(["export", str(trained[1]), "--output", "model.onnx", "--size", "120x100", *["--int8"] * int8]) == 0
+    graph = onnx.shape_inference.infer_shapes(onnx.load("model.onnx"), data_prop=True).graph
+    shapes = {
+        one.name: [side.dim_value for side in one.type.tensor_type.shape.dim] for one in (*graph.input, *graph.output)
+    }
+    assert shapes == {"image": [1, 3, 112, 128], "boxes": [1, 50, 4], "scores": [1, 50], "labels": [1, 50]}
+    assert not {node.op_type for node in graph.node} & {"NonZero", "If", "Loop", "NonMaxSuppression"}
+    constants = {one.name: onnx.numpy_helper.to_array(one) for one in graph.initializer}
+    zeros = [constants[node.input[2]] for node in graph.node if "uantizeLinear" in node.op_type]
+    assert bool(zeros) == int8 and all(zero.dtype == np.int8 and not zero.any() for zero in zeros)
+
+
+def test_a_fixed_export_takes_larger_frames_in_views(trained, exported):
+    image, boxes = scene(np.random.default_rng(1))
+    found = load_predictor(exported).pipeline
+    found.scale = 1
+    sure = (every := found(np.tile(image, (3, 3, 1)))).xyxy[every.confidence > 0.4]
+    wanted = [(x + 96 * column, y + 64 * row) for _, (x, y, _, _) in boxes for row in range(3) for column in range(3)]
+    assert np.abs(sure[:, None, :2] - wanted).max(axis=2).min(axis=0).max() < 3
+
+
 def test_int8_has_integer_weights_and_nearly_the_same_score(trained):
     data, run = trained
     assert ndft(["export", str(run), "--output", "small.onnx", "--int8", "--images", str(data / "train")]) == 0
@@ -91,17 +121,25 @@ def test_int8_has_integer_weights_and_nearly_the_same_score(trained):
     assert overall("scored")["AP50"] == pytest.approx(overall(run)["AP50"], abs=3)
 
 
-def test_an_export_that_holds_a_size_fails_its_check_and_replaces_nothing(trained, monkeypatch, capsys):
-    forward = export._Network.forward
+def test_an_export_that_holds_a_size_fails_its_check_and_replaces_nothing(coco, monkeypatch, capsys):
+    forward = export._TwoStage.forward
+    command = [
+        "export",
+        str(ROOT / "tests/checkpoints/format-1.pth"),
+        "--output",
+        "model.onnx",
+        "--images",
+        str(coco / "val"),
+    ]
 
     def frozen(self, image, size):
         boxes, *rest = forward(self, image, size)
         return boxes * (size[0] / 64), *rest  # right only at the size of the trace
 
-    assert ndft(["export", str(trained[1]), "--output", "model.onnx"]) == 0
+    assert ndft(command) == 0
     before = Path("model.onnx").read_bytes()
-    monkeypatch.setattr(export._Network, "forward", frozen)
-    assert ndft(["export", str(trained[1]), "--output", "model.onnx"]) == 1
+    monkeypatch.setattr(export._TwoStage, "forward", frozen)
+    assert ndft(command) == 1
     assert "repeats only" in capsys.readouterr().err and Path("model.onnx").read_bytes() == before
 
 
@@ -115,6 +153,7 @@ def test_what_is_not_a_current_export_is_refused(trained, exported, capsys):
         (["predict", "future.onnx", ".", "--output", "out"], "Upgrade Vantage"),
         (["export", str(exported), "--output", "again.onnx"], "an export already"),
         (["export", str(trained[1]), "--output", "model.pth"], "must end in .onnx"),
+        (["export", str(trained[1]), "--output", "model.onnx", "--size", "9x90000"], "--size must be"),
     ):
         assert ndft(command) == 2
         assert message in capsys.readouterr().err

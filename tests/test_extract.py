@@ -123,8 +123,8 @@ def test_from_a_memory_card_to_a_trained_model(tmp_path):
     for image in Path("site/images").iterdir():
         write(Path("site/labels") / f"{image.stem}.txt", "0 0.5 0.5 0.2 0.3\n")
     assert main(["split", "site"]) == main(["check", "site"]) == 0
-    assert ndft(["train", "--config-file", "fast", "--dataset", "site", *TINY_FAST]) == 0
-    assert "nuisance/altitude/accuracy" in Path("output/fast/metrics.json").read_text()
+    assert ndft(["train", "--config-file", "fast-ndft", "--dataset", "site", *TINY_FAST]) == 0
+    assert "nuisance/altitude/accuracy" in Path("output/fast-ndft/metrics.json").read_text()
 
 
 def test_a_table_beside_the_video_gives_its_group_and_stated_values_replace_it_in_any_unit(tmp_path):

@@ -62,7 +62,7 @@ def test_a_video_keeps_its_rate_and_its_log_joins_the_results(trained):
     assert main(["predict", str(trained[1]), "DJI_*.MP4", "--output", "out", "--classes", "BAR"]) == 0
     with av.open("out/DJI_1.mp4") as video:
         stream = video.streams.video[0]
-        assert (stream.name, stream.pix_fmt, stream.frames) == ("h264", "yuv420p", 3)
+        assert (stream.name, stream.codec_context.pix_fmt, stream.frames) == ("h264", "yuv420p", 3)
         assert stream.average_rate == Fraction(30000, 1001)
     first = {"image_id": "0", "file": "DJI_1.MP4", "frame": "1", "time_s": "0"}
     camera = {"hfov_deg": "", "yaw_deg": "-20.5", "roll_deg": "0"}

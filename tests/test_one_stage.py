@@ -1,6 +1,7 @@
 """The one-stage detector: its loss, its step, and what it makes of being told the scale."""
 
 import json
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -152,6 +153,17 @@ def test_the_told_height_decides_between_a_near_small_object_and_a_far_large_one
     found = [detector(image, {"altitude_m": altitude, "pitch_deg": -90}) for altitude in (30, 60)]
     assert [one.data["class_name"][0] for one in found] == ["small", "large"]
     assert found[0].xyxy[0] == pytest.approx(found[1].xyxy[0], abs=2)
+
+
+@pytest.mark.parametrize("known", [{"altitude_m": 35, "pitch_deg": -70}, {"altitude_m": 15}, {}])
+def test_the_example_tells_an_export_what_predict_does(told, known):
+    assert ndft(["export", str(told[1]), "--output", "model.onnx"]) == 0
+    example, image = runpy.run_path(Path(__file__).parents[1] / "examples/onnx_runtime.py"), told[0] / "val/0.png"
+    boxes, scores, _ = example["detect"]("model.onnx", image, **known)
+    found = load_detector("model.onnx", scale=1)(image, known)
+    assert boxes[0] == pytest.approx(found.xyxy[0], abs=0.05) and scores[0] == pytest.approx(
+        found.confidence[0], abs=2e-3
+    )
 
 
 def test_it_takes_and_gives_detectron2s_types(told):

@@ -164,6 +164,6 @@ def test_a_git_url_installs_both_projects_with_their_presets(tmp_path):
     for command in ("init -q", "add .", "-c user.name=a -c user.email=a@example.org commit -qm a"):
         subprocess.run(["git", *command.split()], cwd="source", check=True)
     commands = installed(f"git+{(tmp_path / 'source').as_uri()}")
-    for program, preset in (("ndft", "demo-warmup"), ("viewseg", "street-only")):
+    for program, preset in (("ndft", "light-rcnn"), ("viewseg", "street-only")):
         done = subprocess.run([commands / program, "train", "--config-file", "none"], capture_output=True, text=True)
         assert done.returncode == 2 and preset in done.stderr

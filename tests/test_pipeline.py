@@ -207,7 +207,7 @@ def test_a_functions_detections_are_tracked_and_written():
 
 def test_noise_that_grows_with_the_pixels_is_not_taken_for_a_better_scale():
     class Noise(Blobs):
-        def __call__(self, images):
+        def __call__(self, images, told):
             corners = np.random.default_rng(len(self.batches)).uniform(0, 300, (len(images), 9, 2))
             self.batches.append(images.shape)
             return Found.padded([(np.hstack([one, one + 12]), [0.9] * 9, [0] * 9) for one in corners])

@@ -53,8 +53,8 @@ class ToyDetector(nn.Module):
         features, _, night = self.look(batch)
         self.adversary(features, night[:, None])
 
-    def convolutional_parts(self):
-        return []
+    def train_in(self, precision):
+        assert precision == torch.float32
 
 
 def train_and_probe(gamma, schedule, seed):

@@ -129,7 +129,4 @@ def test_without_nuisance_labels_fast_trains_a_plain_detector_and_says_so(prepar
 def test_the_fast_twins_differ_only_in_what_needs_flight_logs():
     fast, baseline = (config.plain(NDFT().load_config(Job(name))) for name in ("fast", "fast-baseline"))
     changed = {key for key, _, _ in config.differences(fast, baseline)}
-    assert {key for key in changed if not key.startswith("INPUT.RANGING.")} == {
-        "OUTPUT_DIR",
-        "MODEL.DENSE_HEAD.SCALE_LOSS_WEIGHT",
-    }
+    assert {key for key in changed if not key.startswith("INPUT.RANGING.")} == {"OUTPUT_DIR"}

@@ -21,6 +21,7 @@ from ndft.reports.detections import run_sections
 from vantage.data.dataset import new_record
 from vantage.data.folder import open_dataset
 from vantage.data.nuisances import WEATHER
+from vantage.media.video import describe
 from vantage.reports.examples import top_frames
 from vantage.scoring.boxes import BoxTable
 from vantage.scoring.intervals import estimate, resample_groups
@@ -208,12 +209,11 @@ def test_compare_refuses_what_is_not_a_pair(trained, coco, capsys):
 
 
 @pytest.mark.slow
-def test_the_demo_leaves_two_runs_their_comparison_and_drawings(tmp_path):
+def test_the_demo_leaves_two_runs_their_comparison_drawings_and_a_tracked_clip(tmp_path):
     comparison = run_demo(tmp_path / "demo", TINY_FAST, Plan(towns=1, shots=6, frames=1))
-    assert (comparison.reference.name, comparison.challengers[0][0].name) == ("baseline", "ranging+adversary")
-    assert "adversary" in Page("demo/ndft/report.html").text
-    assert "adversary" not in Page("demo/baseline/report.html").text
-    assert "ranging+adversary against baseline" in Page("demo/comparison.html").text
+    assert (comparison.reference.name, comparison.challengers[0][0].name) == ("baseline", "with-logs")
+    assert "this differs: the use of flight logs (off → on)." in Page("demo/comparison.html").text
+    assert describe(Path("demo/tracked/flight.mp4")).frames == 60 and Path("demo/tracked/tracks.csv").exists()
     assert len(list(Path("demo/drawn").rglob("*.jpg"))) == 6
 
 

@@ -137,8 +137,10 @@ def test_fast_learns_objects_of_400_pixels(tmp_path):
 
 def test_a_pyramid_up_to_stride_64_trains(tmp_path):
     data = make_coco(tmp_path / "data", train=6, val=1, zoom=16)
-    assert train(data, "SOLVER.MAX_ITER", "2") == 0
-    cfg = torch.load("output/fast/model_final.pth")["config"]
+    assert (
+        main(["train", "--config-file", "light-rcnn", "--dataset", str(data), *TINY_FAST, "SOLVER.MAX_ITER", "2"]) == 0
+    )
+    cfg = torch.load("output/light-rcnn/model_final.pth")["config"]
     assert (cfg["MODEL"]["RPN"]["IN_FEATURES"][-1], cfg["INPUT"]["OBJECT_CROP"]["SIZE"]) == ("p6", 480)
 
 
@@ -149,7 +151,7 @@ def test_a_pyramid_up_to_stride_64_trains(tmp_path):
         ("SOLVER.WARMUP_METHOD lin", "lin"),
         ("MODEL.ROI_BOX_HEAD.BBOX_REG_LOSS_TYPE GIoU", "smooth_l1, giou"),
         ("MODEL.ANCHOR_GENERATOR.SIZES [16,32]", "cannot be used"),
-        ("MODEL.TRAINABLE [roi_heads,backbon.]", "'backbon.'"),
+        ("MODEL.TRAINABLE [head,backbon.]", "'backbon.'"),
         ("SOLVER.CLIP_GRADIENTS.CLIP_VALUE -1", "CLIP_VALUE must be"),
         ("MODEL.ROI_HEADS.SCORE_THRESH_TEST 50", "below 1"),
     ],
@@ -170,7 +172,7 @@ def test_a_full_gpu_names_the_setting_that_helps(coco, monkeypatch, capsys):
     def full(*arguments, **options):
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
-    monkeypatch.setattr("ndft.modeling.NDFTRCNN.forward", full)
+    monkeypatch.setattr("ndft.modeling.OneStageDetector.forward", full)
     assert train(coco) == 1
     assert "SOLVER.IMS_PER_PASS 2" in capsys.readouterr().err.splitlines()[-1]
 

@@ -213,7 +213,7 @@ def test_a_comparison_names_what_differs(trained, capsys):
     data, run = trained
     assert train(data, *options("NDFT.GAMMA.view 0.1 OUTPUT_DIR b")) == 0
     config = Path("b/inference/config.yaml")  # these boxes do not shrink with height, so neither run has ranging
-    write(config, config.read_text().replace("RANGING: {ENABLED: false", "RANGING: {ENABLED: true"))
+    write(config, config.read_text().replace("RANGING:\n    ENABLED: false", "RANGING:\n    ENABLED: true"))
     shutil.copy("b/inference/detections.json", "c.json")
     capsys.readouterr()
     assert main(["compare", f"a={run}", "b=b", "c=c.json"]) == 0

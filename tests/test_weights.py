@@ -97,7 +97,7 @@ def test_timms_resnet_computes_the_same_features_inside_detectron2s(prepare):
 def test_a_downloaded_timm_file_starts_a_timm_backbone(prepare):
     source = timm.create_model("test_resnet")
     torch.save(source.state_dict(), "classifier.pth")
-    backbone = prepare(MODEL__WEIGHTS="classifier.pth").model.backbone.bottom_up.timm
+    backbone = prepare("MODEL.TIMM.WIDTH 1", MODEL__WEIGHTS="classifier.pth").model.backbone.bottom_up.timm
     assert torch.equal(backbone.layer3[0].conv1.weight, source.layer3[0].conv1.weight)
     with pytest.raises(InputError, match="does not hold the weights of resnet18"):
         prepare("MODEL.TIMM.NAME resnet18", MODEL__WEIGHTS="classifier.pth")
@@ -167,14 +167,12 @@ def test_a_newer_format_is_refused():
 
 def test_transfer_changes_only_the_class_and_box_layers(prepare, trained):
     _, run = trained
-    merged = options("DATASETS.CLASSES.thing [square,bar] MODEL.TRAINABLE roi_heads.box_predictor", MODEL__WEIGHTS=run)
+    merged = options("DATASETS.CLASSES.thing [square,bar] MODEL.TRAINABLE head.outputs", MODEL__WEIGHTS=run)
     trainer = prepare(" ".join(merged), preset="fast-baseline")
     trainer.train()
     before = read_checkpoint(run).weights
     changed = {name for name, tensor in NDFT().weights(trainer.model).items() if not torch.equal(before[name], tensor)}
-    assert changed == {
-        f"roi_heads.box_predictor.{layer}.{part}" for layer in ("cls_score", "bbox_pred") for part in ("weight", "bias")
-    }
+    assert changed == {f"head.outputs.{level}.{part}" for level in range(3) for part in ("weight", "bias")}
 
 
 def test_a_checkpoint_does_not_take_newer_keys_from_a_preset():

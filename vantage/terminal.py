@@ -76,7 +76,7 @@ def run_command(command: Callable[[], int | None]) -> int:
         package = logging.getLogger(name)
         package.handlers = [_Handler()]
         package.setLevel(logging.INFO)
-    warnings.filterwarnings("ignore", message="torch.meshgrid|Image size .* exceeds limit")
+    warnings.filterwarnings("ignore", message="torch.meshgrid|TypedStorage is deprecated|Image size .* exceeds limit")
     keep_freed_memory()
     try:
         with stopping_in_order():

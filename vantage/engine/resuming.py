@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 from detectron2.config import CfgNode
 
 from vantage.data.dataset import Record
 from vantage.data.provenance import changes, label_digests
+from vantage.engine.run_folder import CONFIG
 from vantage.errors import InputError, abridge
 from vantage.models import config
 
@@ -66,7 +68,10 @@ def restore(cfg: CfgNode, saved: dict[str, Any], source: str, fitted_keys: Calla
     if refused := [
         f"{key} was {_shown(old)} and is now {_shown(new)}" for key, old, new in differing if key not in fitted
     ]:
-        raise InputError(f"Cannot resume {source} with another config: {abridge(refused)}.")
+        raise InputError(
+            f"Cannot resume {source} with another config: {abridge(refused)}.\n"
+            f"To go on as it was, pass --config-file {Path(source).with_name(CONFIG)}"
+        )
     free = [(key, new) for key, _, new in config.differences(saved, asked) if key.startswith(_FREE)]
     config.replace_values(cfg, saved, source)
     for key, value in free:

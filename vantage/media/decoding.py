@@ -54,7 +54,7 @@ class Decoding:
     """
 
     def __init__(self, container: InputContainer, stream: VideoStream, parallel: bool, is_cut: bool) -> None:
-        stream.thread_type = "AUTO" if parallel and not is_cut else "SLICE"
+        stream.codec_context.thread_type = "AUTO" if parallel and not is_cut else "SLICE"
         self._format, self._is_cut = container.format.name, is_cut
         self._stream, self._tick = stream, stream.time_base or Fraction(1, av.time_base)
         self._steps = deque([float(1 / (stream.guessed_rate or 30) / self._tick)], maxlen=9)

@@ -50,7 +50,7 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         # Given as `options`, this would go to each stream too, and PyAV crashes on those that MPEG and FLV add late.
         with av.open(str(path.absolute()), container_options={"protocol_whitelist": "file"}) as container:
             stream = _main_stream(container, path)
-            require_pixels(stream.width, stream.height, path)
+            require_pixels(stream.codec_context.width, stream.codec_context.height, path)
             yield container, stream
     except av.FFmpegError as error:
         raise InputError(f"{path}: cannot read this video: {error.strerror}") from None
@@ -64,10 +64,11 @@ def _main_stream(container: InputContainer, path: Path) -> VideoStream:
     if not (streams := [stream for stream in streams if stream.codec_context]):
         raise InputError(f"{path}: cannot read this video: its codec is unknown.")
     longest = max(_stated_length(container, stream) or 0 for stream in streams)
-    largest = max(stream.width * stream.height for stream in streams)
+    areas = {stream.index: stream.codec_context.width * stream.codec_context.height for stream in streams}
+    largest = max(areas.values())
 
     def rank(stream: VideoStream) -> tuple[bool, bool, int]:
-        area = stream.width * stream.height
+        area = areas[stream.index]
         # Writers mark the first stream as the default unasked, even if it is a preview.
         is_chosen = bool(stream.disposition & Disposition.default) and (stream is not streams[0] or 4 * area > largest)
         return stream.frames != 1 and (_stated_length(container, stream) or longest) >= longest / 2, is_chosen, area
@@ -146,7 +147,7 @@ def read_frames(
 def frame_at(path: Path, time_s: float) -> Pixels:
     """The frame that shows about then, found by seeking; or the last, if the video ends sooner."""
     with _opened(path) as (container, stream):
-        stream.thread_type, tick = "AUTO", stream.time_base or Fraction(1, av.time_base)
+        stream.codec_context.thread_type, tick = "AUTO", stream.time_base or Fraction(1, av.time_base)
         wanted, last = (stream.start_time or 0) + round(time_s / tick), None
         if time_s:
             container.seek(wanted, stream=stream)
@@ -223,7 +224,7 @@ def writing_video(
         def add(image: Pixels) -> None:
             nonlocal is_sound
             if not stream.codec_context.is_open:  # 4:2:0 colour needs even sides
-                stream.height, stream.width = (side + side % 2 for side in image.shape[:2])
+                stream.codec_context.height, stream.codec_context.width = (side + side % 2 for side in image.shape[:2])
             packets, is_sound = stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")), False
             container.mux(packets)
             is_sound = True

@@ -1,11 +1,12 @@
 """Write flights as a COCO dataset, and climbs as images and masks: the work of `vantage render`."""
 
+import itertools
 import json
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from vantage.data import condition_table
 from vantage.files import write_text
 from vantage.masks.class_lists import write_classes
 from vantage.masks.pictures import write_mask
+from vantage.media.images import Pixels
 from vantage.media.video import writing_video
 from vantage.outputs import Outputs
 from vantage.synthetic.flight_log import compose_srt
@@ -53,6 +55,16 @@ def render_dataset(output: Path, plan: Plan) -> None:
         for split in plan.towns_by_split if plan.kind == "flights" else ():
             document = _coco([frame for frame in written if frame.split == split], plan)
             write_text(root / "annotations" / f"instances_{split}.json", json.dumps(document))
+
+
+def render_video(path: Path, plan: Plan, split: str, index: int) -> None:
+    """One shot of a split's first town, with its log beside it, in a new folder."""
+    _, shot = next(itertools.islice(shots(plan, split, 0), index, None))
+    with Outputs(path.parent, "render") as outputs:
+        outputs.claim_all(f"{path.parent} is not an empty folder.")
+        with _filming(outputs.draft / path.name, shot, plan.fps) as add_frame:
+            for frame in shot.frames():
+                add_frame(frame.image)
 
 
 def shots(plan: Plan, split: str, number: int) -> Iterator[tuple[str, Shot]]:
@@ -100,8 +112,7 @@ def _write_shot(root: Path, plan: Plan, split: str, name: str, shot: Shot) -> It
     (root / "images" / split / name).mkdir(parents=True)
     with ExitStack() as stack:
         if plan.video:
-            add_frame = stack.enter_context(writing_video(root / "videos" / f"{name}.mp4", plan.fps))
-            write_text(root / "videos" / f"{name}.SRT", compose_srt(shot, plan.fps))
+            add_frame = stack.enter_context(_filming(root / "videos" / f"{name}.mp4", shot, plan.fps))
         for index, (frame, values) in enumerate(zip(shot.frames(), shot.conditions, strict=True)):
             stem = f"{split}/{name}/{index + 1:06}"
             Image.fromarray(frame.image).save(root / f"images/{stem}.jpg", quality=92)
@@ -110,6 +121,11 @@ def _write_shot(root: Path, plan: Plan, split: str, name: str, shot: Shot) -> It
             if plan.video:
                 add_frame(frame.image)
             yield _Written(split, condition_table.Row(f"images/{stem}.jpg", {"group": name, **values}), frame.boxes)
+
+
+def _filming(path: Path, shot: Shot, fps: float) -> AbstractContextManager[Callable[[Pixels], None]]:
+    write_text(path.with_suffix(".SRT"), compose_srt(shot, fps))
+    return writing_video(path, fps)
 
 
 def _coco(frames: list[_Written], plan: Plan) -> dict[str, Any]:

@@ -1,16 +1,17 @@
-# The second part of `ndft demo`, which goes on from demo-warmup's weights: once as it is, and once without the logs.
-_BASE_: demo-warmup.yaml
-SEED: 1
+# `ndft demo`: a short run of fast on the rendered town, with its geometry stated so that the baseline has the same.
+_BASE_: fast.yaml
+DATASETS:
+  CLASSES: {person: [person], vehicle: [car, van, truck, bus]}
+MODEL:
+  ANCHOR_GENERATOR:
+    SIZES: [[12], [28], [64]]
 INPUT:
-  RANGING:
-    ENABLED: True
+  SCALE: 1
+  OBJECT_CROP:
+    SIZE: 96
+    ANYWHERE: 0.15
 SOLVER:
-  LR_SCHEDULER_NAME: WarmupCosineLR
-  MAX_ITER: 160
-  WARMUP_ITERS: 5
-NDFT:
-  GAMMA: {altitude: 0.1, view: 0.1, weather: 0.1}
-  WARMUP_FRACTION: 0
-  HEAD_STEPS: 30
-  REPLAY:
-    BETA: 0.9
+  BASE_LR: 0.005
+  WARMUP_ITERS: 30
+  MAX_ITER: 1000
+  CHECKPOINT_PERIOD: 250

@@ -20,10 +20,13 @@ from vantage.terminal import Command, figure, print_table, run_subcommand
 logger = logging.getLogger("ndft.cli")
 
 _NEXT = """
-Open these in a browser:
-  {report}   scores by condition, curves, and the worst frames
-  {page}    the two detectors, compared
-  {drawn}/             detections
+The only difference between the two detectors is that one uses the flight logs. Open these:
+  {report}
+      scores by condition, curves, and the worst frames
+  {page}
+      the two detectors, compared
+  {clip}
+      a flight, with each object tracked
 
 Then try these commands, which are in {bin}:
   ndft train --config-file fast --dataset {town}   a full-length run
@@ -37,14 +40,13 @@ def _demo(args: argparse.Namespace) -> None:
     from vantage.scoring.summary import print_scores
 
     comparison = run_demo(args.output, args.opts)
-    print_scores(
-        "With ranging and the adversary, in unseen synthetic towns", comparison.challengers[0][0].runs[0].results()
-    )
+    print_scores("With flight logs, in unseen synthetic towns", comparison.challengers[0][0].runs[0].results())
     print_comparison(comparison)
-    town, report, page, drawn = (
-        shlex.quote(str(args.output / name)) for name in ("town", "ndft/report.html", "comparison.html", "drawn")
+    town, report, page, clip = (
+        shlex.quote(str(args.output / name))
+        for name in ("town", "ndft/report.html", "comparison.html", "tracked/flight.mp4")
     )
-    print(_NEXT.format(town=town, report=report, page=page, drawn=drawn, bin=Path(sys.executable).parent))
+    print(_NEXT.format(town=town, report=report, page=page, clip=clip, bin=Path(sys.executable).parent))
 
 
 def _train(args: argparse.Namespace) -> None:
@@ -270,7 +272,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return run_subcommand("ndft", "A detector whose features hide altitude, view angle and light.", COMMANDS, argv)
+    return run_subcommand("ndft", "Detectors for drone footage, which use its flight logs.", COMMANDS, argv)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from vantage.scoring.results import config_beside
 _IDLE = (
     *("OUTPUT_DIR", "SEED", "MODEL.DEVICE", "DATALOADER.NUM_WORKERS", "SOLVER.CHECKPOINT_PERIOD", "TEST.EVAL_PERIOD"),
     *("DATASETS.TEST", "NUISANCES", "NDFT.HEAD.CLASSES", "NDFT.GAMMA", "NDFT.REQUIRE_LABELS", "INPUT.RANGING.ENABLED"),
+    *("DATALOADER.CACHE_GB", "INPUT.OBJECT_SIZES"),
 )
 
 
@@ -52,7 +53,7 @@ def _described(path: Path) -> dict[str, Any]:
 def _differences(first: dict[str, Any], second: dict[str, Any]) -> Iterator[str]:
     ranges, gammas = ([_ranging(one) for one in (first, second)], [_adversary(one) for one in (first, second)])
     if ranges[0] != ranges[1]:
-        yield "ranging, which resizes frames by their flight logs ({} → {})".format(*ranges)
+        yield "the use of flight logs ({} → {})".format(*ranges)
     if gammas[0] != gammas[1]:
         yield "the adversary ({} → {})".format(*gammas)
     unused = ("INPUT.RANGING",) * ("off" in ranges) + ("NDFT.",) * ("none" in gammas)

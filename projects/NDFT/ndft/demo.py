@@ -1,7 +1,8 @@
-"""From nothing to two compared detectors, on a rendered town: the work of `ndft demo`."""
+"""From nothing to two compared detectors and a tracked clip, in a rendered town: the work of `ndft demo`."""
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ndft.compare import Comparison, compare
@@ -13,33 +14,36 @@ from vantage.engine.demo import render_town, train_side_by_side
 from vantage.footage.arguments import Footage
 from vantage.media.images import find_images
 from vantage.models.jobs import Job
+from vantage.synthetic.datasets import render_video
 from vantage.synthetic.plan import Plan
 
 logger = logging.getLogger(__name__)
 
 PLAN = Plan(towns=4, frames=3)
 _DRAWN = 9
+_CLIP_FRAMES, _CLIP_FPS, _CLIP_SHOT = 60, 15, 4
 
 
 def run_demo(output: Path, opts: Sequence[str] = (), plan: Plan = PLAN) -> Comparison:
-    """Fills `output` with town/, warmup/, baseline/, ndft/, drawn/ and comparison.html.
+    """Fills `output` with town/, baseline/, ndft/, comparison.html, drawn/, flight/ and tracked/.
 
     Args:
-        opts: config keys and values for every run.
+        opts: config keys and values for both runs.
     """
     town = render_town(output, plan)
 
-    def job(preset: str, name: str, *own: str) -> Job:
-        return Job(preset, str(town), "test", resume=True, opts=[*opts, *own, "OUTPUT_DIR", str(output / name)])
+    def job(name: str, *own: str) -> Job:
+        return Job("demo", str(town), "test", resume=True, opts=[*opts, *own, "OUTPUT_DIR", str(output / name)])
 
-    logger.info("Warming up one detector")
-    train_side_by_side(NDFT(), [job("demo-warmup", "warmup", "DATASETS.TEST", "()")])
-    logger.info("Going on from it side by side: as a baseline, and with ranging and the adversary, which use the logs")
-    start = "MODEL.WEIGHTS", str(output / "warmup")
-    without_logs = "NDFT.GAMMA", "{}", "INPUT.RANGING.ENABLED", "False"
-    train_side_by_side(NDFT(), [job("demo", "baseline", *start, *without_logs), job("demo", "ndft", *start)])
-    comparison = compare([f"baseline={output / 'baseline'}", f"ranging+adversary={output / 'ndft'}"])
+    logger.info("Training two detectors. They differ only in that one is told the scale, from the flight logs")
+    train_side_by_side(NDFT(), [job("baseline", "INPUT.RANGING.ENABLED", "False"), job("ndft")])
+    comparison = compare([f"baseline={output / 'baseline'}", f"with-logs={output / 'ndft'}"])
     write_comparison(output / "comparison.html", comparison)
-    frames = find_images(town / "images" / "test")
-    predict(load_detector(output / "ndft"), Footage(frames[:: plan.frames][:_DRAWN], output / "drawn"))
+    detector, frames = load_detector(output / "ndft", scale=1), find_images(town / "images" / "test")
+    predict(detector, Footage(frames[:: plan.frames][:_DRAWN], output / "drawn"))
+
+    logger.info("Tracking a flight over a town that they have not seen")
+    if not (video := output / "flight" / "flight.mp4").exists():
+        render_video(video, replace(plan, frames=_CLIP_FRAMES, fps=_CLIP_FPS), "test", min(_CLIP_SHOT, plan.shots - 1))
+    predict(detector, Footage([video], output / "tracked"), tracker="botsort")
     return comparison

@@ -12,8 +12,8 @@ from detectron2.utils import comm
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ndft.crops.batch import Batch
 from ndft.crops.planning import CropPlanner, Indices, Planned
+from ndft.modeling.batch import Batch
 from ndft.modeling.ignoring import IGNORE
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance

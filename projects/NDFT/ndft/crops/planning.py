@@ -8,8 +8,8 @@ import numpy as np
 from detectron2.config import CfgNode
 from numpy.typing import NDArray
 
-from ndft.crops.batch import NOISES
 from ndft.examples import MIN_VISIBLE, crop_choices, labelled_corners
+from ndft.modeling.batch import NOISES
 from ndft.modeling.ignoring import IGNORE
 from ndft.ranging import RowCameras
 from vantage.data.dataset import Record

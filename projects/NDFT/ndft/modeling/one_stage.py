@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ndft.adversary import Adversary
-from ndft.crops.augment import Augment
-from ndft.crops.batch import Batch
+from ndft.modeling.augment import Augment
+from ndft.modeling.batch import Batch
 from ndft.modeling.dense_head import DenseHead, decode
 from ndft.modeling.dense_loss import dense_losses
 from ndft.modeling.hidden import adversary_of, unpadded_maps

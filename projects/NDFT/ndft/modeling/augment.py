@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ndft.crops.batch import NOISES, Batch
+from ndft.modeling.batch import NOISES, Batch
 
 _TAPS = 7
 
