@@ -106,10 +106,11 @@ def _agreement(original: TorchDetector, model: OnnxModel, images: Sequence[Pixel
     least_iou, score_gap = (0.6, 0.2) if loosely else (0.99, 1e-3)
     for image in images:
         told = None
-        if exported.spec.is_fixed:  # both see the same padding
-            width, height = exported.spec.view_size
-            image = np.pad(image, [(0, height - image.shape[0]), (0, width - image.shape[1]), (0, 0)])
-            told = _some_told(image, height)
+        if exported.spec.is_fixed:  # both see the same padding. It is noise, since a flat area's candidates tie
+            canvas = np.random.default_rng(0).integers(256, size=(*exported.spec.view_size[::-1], 3), dtype=np.uint8)
+            corner = canvas[: image.shape[0], : image.shape[1]]
+            corner[:] = image ^ (corner & 1)
+            image, told = canvas, _some_told(image, len(canvas))
         pair = [found.rows()[0] for found in (original(image[None], told), exported(image[None], told))]
         for ours, theirs in (pair, pair[::-1]):
             ours = ours[(areas(ours) > 0) & (ours[:, SCORE] >= _SURE * loosely)]

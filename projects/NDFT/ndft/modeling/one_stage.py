@@ -129,9 +129,12 @@ class OneStageDetector(nn.Module):
     def detect(self, images: NDArray[np.uint8], told: Told | None) -> Found:
         """As a `vantage.detect.Detector`."""
         device, (count, height, width, _) = self.pixel_mean.device, images.shape
-        size = (side + -side % self.size_divisibility for side in (height, width))
-        batch = torch.zeros(count, *size, 3, dtype=self.precision, device=device).permute(0, 3, 1, 2)
-        batch[:, :, :height, :width] = self.normalised(torch.from_numpy(images).to(device).permute(0, 3, 1, 2))
+        pixels = torch.from_numpy(images).to(device)
+        # Row by row, since a CPU is slow to broadcast along three channels.
+        rows = (pixels.flip(3) if self.input_format == "BGR" else pixels).flatten(2).float()
+        rows.sub_(self.pixel_mean.flatten().repeat(width)).div_(self.pixel_std.flatten().repeat(width))
+        right, bottom = (-side % self.size_divisibility for side in (width, height))
+        batch = F.pad(rows.to(self.precision), (0, 3 * right, 0, bottom)).unflatten(2, (-1, 3)).permute(0, 3, 1, 2)
         candidates = self.candidates(batch, torch.from_numpy(padded(told, count, batch.shape[2])).to(device))
         return self.selection(*(one.cpu().numpy() for one in candidates))
 
@@ -158,10 +161,6 @@ class OneStageDetector(nn.Module):
             features: dict[str, Tensor] = self.backbone(images)
         return features
 
-    def normalised(self, rgb: Tensor) -> Tensor:
-        """From (B, 3, H, W) values up to 255."""
-        return ((rgb.flip(1) if self.input_format == "BGR" else rgb) - self.pixel_mean) / self.pixel_std
-
     @torch.no_grad()
     def show_adversary(self, batch: Batch) -> None:
         """Queue these crops' features for the heads, without running the detection head."""
@@ -173,7 +172,8 @@ class OneStageDetector(nn.Module):
 
     def _crops(self, batch: Batch) -> Tensor:
         crops, is_inside = self.augment(batch)
-        return (self.normalised(crops) * is_inside).contiguous(memory_format=torch.channels_last)
+        crops = ((crops.flip(1) if self.input_format == "BGR" else crops) - self.pixel_mean) / self.pixel_std
+        return (crops * is_inside).contiguous(memory_format=torch.channels_last)
 
     def _predict(self, features: dict[str, Tensor], told: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
         """Anchors, deltas, logits, and its own (B,) estimate of the log scale, which stands in for one untold."""
