@@ -1,43 +1,34 @@
-"""The recipes that the study compares. Each is a preset and some config options."""
+"""The recipes that the study compares, and the logs that each is scored with."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Arm:
-    """With `rescores`, it is the model of the arm of that name, scored with other options."""
+    """A preset and some config options."""
 
     name: str
     title: str
     text: str = ""
-    preset: str = "fast-baseline"
-    rescores: str = ""
-
-    @property
-    def options(self) -> list[str]:
-        return self.text.split()
+    preset: str = "fast"
 
 
-def _gamma(value: float) -> str:
-    return " ".join(f"NDFT.GAMMA.{name} {value}" for name in ("altitude", "view", "weather"))
+def _augmented(light: float, blur: float, stretch: float, turns: bool) -> str:
+    values = {"LIGHT": light, "BLUR": blur, "STRETCH": stretch, "TURNS": turns}
+    return " ".join(f"INPUT.AUGMENT.{key} {value}" for key, value in values.items())
 
 
-BASELINE = Arm("baseline", "`fast-baseline`")
-PLAIN_NDFT = Arm("ndft", "Plain NDFT", "INPUT.RANGING.ENABLED False", "fast-ndft")
-DEFAULT = Arm("fast", "`fast`: ranging", preset="fast")
-BOTH = Arm("fast-ndft", "`fast-ndft`: both", preset="fast-ndft")
-WITHOUT_LOGS = Arm("fast-without-logs", "`fast`, scored without logs", "INPUT.RANGING.ENABLED False", rescores="fast")
-CONFIRMED = (BASELINE, PLAIN_NDFT, DEFAULT, BOTH, WITHOUT_LOGS)
-
-# For the warm-up, and for every arm that does not set its own.
-SCREENING_START = "INPUT.OBJECT_CROP.ZOOM 1.6 NDFT.HEAD.LEVELS [4,2] NDFT.HEAD.WIDTH 128"
+BASELINE = Arm("baseline", "`fast-baseline`", preset="fast-baseline")
+DEFAULT = Arm("fast", "`fast`")
 SCREENED = (
-    Arm("baseline", "γ = 0, scale jitter ×1.6"),
-    Arm("zoom-2.2", "… ×2.2", "INPUT.OBJECT_CROP.ZOOM 2.2"),
-    Arm("zoom-3", "… ×3", "INPUT.OBJECT_CROP.ZOOM 3"),
-    *(Arm(f"ndft-{gamma}", f"NDFT, `replay`, γ = {gamma}", _gamma(gamma)) for gamma in (0.01, 0.1, 1)),
-    Arm("monitor-0.1", "NDFT, `monitor`, γ = 0.1", f"{_gamma(0.1)} NDFT.SCHEDULE monitor"),
-    Arm("auxiliary", "Auxiliary loss, γ = 0.1", f"{_gamma(0.1)} NDFT.OBJECTIVE auxiliary NDFT.REPLAY.BETA 0"),
-    Arm("reversal", "Gradient reversal, γ = 0.1", f"{_gamma(0.1)} NDFT.OBJECTIVE reversal"),
-    Arm("final", "Ranging", "INPUT.RANGING.ENABLED True INPUT.OBJECT_CROP.ZOOM 2.2"),
+    BASELINE,
+    Arm("baseline-2.2", "… zoom ×2.2", "INPUT.OBJECT_CROP.ZOOM 2.2", "fast-baseline"),
+    DEFAULT,
+    Arm("plain", "… without augmentation", _augmented(0, 0, 1, False)),
+    Arm("strong", "… with strong augmentation", _augmented(1, 0.3, 1.25, True)),
+    Arm("angle", "… also told the angle", "INPUT.RANGING.TOLD [scale,angle]"),
+    Arm("fast-ndft", "`fast-ndft`", preset="fast-ndft"),
 )
+
+# What the logged heights are multiplied by. None withholds the logs.
+LOGS = {"true": 1.0, "none": None, "low": 0.67, "high": 1.5}

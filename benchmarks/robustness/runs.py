@@ -1,90 +1,110 @@
-"""Short runs that branch from a shared warm-up. Whatever is finished is not run again."""
+"""Train each arm on each fold, and keep its detections on the test frames. Whatever is finished is not run again."""
 
+import itertools
+import logging
+import multiprocessing
 import os
-import shlex
-import subprocess
-import sys
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from arms import SCREENING_START, Arm
-from pooling import Runs
+import numpy as np
+import torch
+import yaml
+from arms import LOGS, Arm
 from shifts import Fold
+from side_by_side import train_side_by_side
 
-_CROPS = "INPUT.OBJECT_CROP.SIZE 128"  # the same pixels a step in every fold
-_RATE = "SOLVER.BASE_LR 0.004"  # twice the preset's, which suits a short run
-_PROPOSALS = "MODEL.RPN.PRE_NMS_TOPK_TEST 600 MODEL.RPN.POST_NMS_TOPK_TEST 300"  # plenty for these frames
-_ONE_PASS = "TEST.SCALE 1"  # the arms differ in their training, so none gets a search for its scale
-_WARMUP = "SOLVER.LR_SCHEDULER_NAME WarmupMultiStepLR SOLVER.STEPS [] SOLVER.WARMUP_ITERS 20 DATASETS.TEST ()"
-_BRANCH = "SOLVER.WARMUP_ITERS 5 NDFT.WARMUP_FRACTION 0 NDFT.HEAD_STEPS 40 NDFT.REPLAY.BETA 0.9"
+from ndft.project import NDFT
+from vantage.data.dataset import Dataset
+from vantage.data.folder import open_dataset
+from vantage.detect import load_detector
+from vantage.detect.pipeline import ClipPipeline
+from vantage.geometry.samples import Sample, gathered
+from vantage.media.images import read_image
+from vantage.memory import keep_freed_memory
+from vantage.models.checkpoint import FINAL, save_checkpoint
+from vantage.models.jobs import Job
+from vantage.scoring.results import detection_rows
+
+_FOUND = "detections.npz"
+_AT_ONCE = 12  # on a GPU
+
+
+@dataclass(frozen=True)
+class Run:
+    fold: Fold
+    arm: Arm
+    seed: int
 
 
 @dataclass(frozen=True)
 class Study:
-    """`steps` is the length of the warm-up, and of each branch."""
+    """`options` are config keys and values for every run."""
 
     hit_uav: Path
     output: Path
-    seed: int
-    steps: int
     stride: int
     jobs: int
-
-    def data(self, fold: Fold) -> Path:
-        return self.home(fold) / "data"
+    options: tuple[str, ...] = ()
 
     def home(self, fold: Fold) -> Path:
-        stage = "screen" if fold.screening else "confirm"
-        return self.output / f"{stage}-seed{self.seed}-steps{self.steps}-stride{self.stride}" / fold.name
+        return self.output / ("screen" if fold.screening else "confirm") / fold.name
 
-    def is_done(self, fold: Fold, arm: Arm) -> bool:
-        return (self.home(fold) / arm.name / "report.html").exists()
+    def dataset(self, fold: Fold) -> Dataset:
+        return open_dataset(self.home(fold) / "data", yaml.safe_load(fold.classes))
 
-    def runs(self, folds: Iterable[Fold], arm: Arm) -> Runs:
-        return tuple((fold, self.home(fold) / arm.name) for fold in folds)
+    def folder(self, run: Run) -> Path:
+        return self.home(run.fold) / f"{run.arm.name}-{run.seed}"
 
-    def run(self, wanted: Iterable[tuple[Fold, Arm]]) -> None:
-        wanted = [pair for pair in wanted if not self.is_done(*pair)]
-        folds = list(dict.fromkeys(fold for fold, _ in wanted))
-        for fold in folds:
-            fold.write(self.data(fold), self.hit_uav, self.output / "town", self.stride)
-        with ThreadPoolExecutor(self.jobs) as pool:
-            warmups = {fold: pool.submit(self._warm_up, fold) for fold in folds}
-            started: dict[tuple[Fold, str], Future[None]] = {}
+    def detections(self, run: Run, logs: str) -> np.ndarray:
+        """Rows of a `BoxTable`."""
+        return np.load(self.folder(run) / _FOUND)[logs]
 
-            def branch(fold: Fold, arm: Arm) -> None:
-                started.get((fold, arm.rescores), warmups[fold]).result()  # earlier in the queue, so it cannot starve
-                self._branch(fold, arm)
+    def run(self, wanted: Sequence[Run]) -> None:
+        wanted = [run for run in wanted if not (self.folder(run) / _FOUND).exists()]
+        for fold in dict.fromkeys(run.fold for run in wanted):
+            fold.write(self.home(fold) / "data", self.hit_uav, self.output / "town", self.stride)
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // self.jobs)))
+        with ProcessPoolExecutor(self.jobs, multiprocessing.get_context("spawn"), keep_freed_memory) as pool:
+            started = []
+            for runs in itertools.batched(wanted, _AT_ONCE, strict=False):
+                if torch.cuda.is_available():
+                    self.train_together([run for run in runs if not (self.folder(run) / FINAL).exists()])
+                started += [pool.submit(self._finish, run) for run in runs]
+            for one in started:
+                one.result()
 
-            for fold, arm in sorted(wanted, key=lambda pair: bool(pair[1].rescores)):
-                started[fold, arm.name] = pool.submit(branch, fold, arm)
-        for job in started.values():
-            job.result()
+    def train_together(self, runs: Sequence[Run]) -> None:
+        trainers = [NDFT().prepare_training(self._job(run)) for run in runs]
+        if trainers:
+            train_side_by_side(trainers)
+        for run, trainer in zip(runs, trainers, strict=True):
+            self.folder(run).mkdir(exist_ok=True)
+            save_checkpoint(self.folder(run) / FINAL, trainer.cfg, NDFT().weights(trainer.model), trainer.trained_on)
 
-    def train(self, fold: Fold, output: Path, preset: str, options: Sequence[str]) -> None:
-        if not (output / "report.html").exists():
-            start = "--config-file", preset, "--resume", "--dataset", self.data(fold), "DATASETS.CLASSES", fold.classes
-            common = f"SOLVER.MAX_ITER {self.steps} {_RATE} {_CROPS} {_PROPOSALS} {_ONE_PASS} "
-            common += SCREENING_START * fold.screening
-            self.ndft("train", *start, *common.split(), *options, "OUTPUT_DIR", output)
+    def _job(self, run: Run) -> Job:
+        own = "DATASETS.CLASSES", run.fold.classes, "DATASETS.TEST", "()", "SEED", str(run.seed)
+        opts = [*own, *self.options, *run.arm.text.split(), "OUTPUT_DIR", str(self.folder(run))]
+        return Job(run.arm.preset, str(self.home(run.fold) / "data"), resume=True, opts=opts)
 
-    def ndft(self, *arguments: object) -> str:
-        threads = str(max(1, len(os.sched_getaffinity(0)) // self.jobs))
-        command = [sys.executable, "-m", "ndft.cli", *map(str, arguments)]
-        print("ndft", shlex.join(command[3:]), file=sys.stderr)
-        environment = {"OMP_NUM_THREADS": threads, **os.environ}
-        return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+    def _finish(self, run: Run) -> None:
+        """No arm searches for its scale, so that they differ only in their training."""
+        logging.disable(logging.WARNING)
+        if not (self.folder(run) / FINAL).exists():
+            NDFT().run(self._job(run))
+        pipeline, records = load_detector(self.folder(run), scale=1), self.dataset(run.fold).records("test")
+        names = [name for name in LOGS if name == "true" or (pipeline.spec.ranging and not run.fold.screening)]
+        clip, found = ClipPipeline(pipeline, "", []), {name: [np.empty((0, 7))] for name in names}
+        frames = ((frame, read_image(record["file_name"])) for frame, record in enumerate(records))
+        for batch, name in ((batch, name) for batch in gathered(frames, pipeline.spec.ahead_px) for name in names):
+            samples = [Sample.of_image(image, _logged(records[i]["conditions"], name), str(i)) for i, image in batch]
+            clip.look_ahead(samples)
+            found[name] += [detection_rows(int(sample.name), clip.detect(sample)) for sample in samples]
+        np.savez(draft := self.folder(run) / "draft.npz", **{name: np.concatenate(found[name]) for name in names})
+        draft.rename(draft.with_name(_FOUND))
 
-    def _warm_up(self, fold: Fold) -> None:
-        self.train(fold, self.home(fold) / "warm-up", "fast-baseline", [*_WARMUP.split(), "SEED", str(2 * self.seed)])
 
-    def _branch(self, fold: Fold, arm: Arm) -> None:
-        """Its seed differs from the warm-up's, or it would meet the same batches again."""
-        home = self.home(fold)
-        if arm.rescores:
-            self.ndft("eval", home / arm.rescores, *arm.options, "OUTPUT_DIR", home / arm.name)
-        else:
-            start = "MODEL.WEIGHTS", str(home / "warm-up"), "SEED", str(2 * self.seed + 1)
-            self.train(fold, home / arm.name, arm.preset, [*_BRANCH.split(), *start, *arm.options])
+def _logged(conditions: dict[str, float], logs: str) -> dict[str, float]:
+    return {} if (factor := LOGS[logs]) is None else {**conditions, "altitude_m": factor * conditions["altitude_m"]}

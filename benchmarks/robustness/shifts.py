@@ -81,9 +81,12 @@ class Fold:
         ]
 
 
-def folds_of(shift: Shift, ceiling: bool = False) -> list[Fold]:
+def folds_of(shift: Shift, all_conditions: bool = False) -> list[Fold]:
     """For the confirmation. Rendered towns cost nothing, so their one fold's test towns are simply others."""
-    return [Fold(None if ceiling else shift, shift.is_real, number) for number in range(FOLDS if shift.is_real else 1)]
+    return [
+        Fold(None if all_conditions else shift, shift.is_real, number)
+        for number in range(FOLDS if shift.is_real else 1)
+    ]
 
 
 def screening_fold(shift: Shift) -> Fold:
