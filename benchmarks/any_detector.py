@@ -19,6 +19,7 @@ from vantage.data.classes import match_classes
 from vantage.data.folder import open_dataset
 from vantage.detect import Detector, Found, Pipeline
 from vantage.detect.loading import open_detector, read_classes
+from vantage.geometry.telling import Told
 from vantage.scoring.boxes import BoxTable
 from vantage.scoring.protocols import PROTOCOLS
 from vantage.scoring.results import detection_rows
@@ -41,12 +42,12 @@ class Remembering:
         self.spec, self.saved_s, self._detector = detector.spec, 0.0, detector
         self._known: dict[tuple[tuple[int, ...], bytes], tuple[Found, float]] = {}
 
-    def __call__(self, images: NDArray[np.uint8]) -> Found:
+    def __call__(self, images: NDArray[np.uint8], told: Told | None = None) -> Found:
         if (key := (images.shape, hashlib.sha256(images.tobytes()).digest())) in self._known:
             self.saved_s += self._known[key][1]
         else:
             started = time.process_time()
-            self._known[key] = self._detector(images), time.process_time() - started
+            self._known[key] = self._detector(images, told), time.process_time() - started
         return self._known[key][0]
 
 

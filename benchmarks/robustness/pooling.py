@@ -33,7 +33,7 @@ def average_precision(study: Study, cell: Cell, seed: int) -> float:
 
 
 def gain(study: Study, pairs: Sequence[tuple[Cell, Cell]], seeds: Sequence[int]) -> Estimate:
-    """The second cells' AP less the first's, averaged over pairs and seeds. All meet the same resamples of the dates."""
+    """The second cells' AP less the first's, averaged over pairs and seeds. All meet the same resampled dates."""
     values, draws, groups = [], [], []
     for pair, seed in ((pair, seed) for pair in pairs for seed in seeds):
         before, after = (average_precision(study, cell, seed) for cell in pair)

@@ -102,7 +102,8 @@ class Study:
             samples = [Sample.of_image(image, _logged(records[i]["conditions"], name), str(i)) for i, image in batch]
             clip.look_ahead(samples)
             found[name] += [detection_rows(int(sample.name), clip.detect(sample)) for sample in samples]
-        np.savez(draft := self.folder(run) / "draft.npz", **{name: np.concatenate(found[name]) for name in names})
+        joined = {name: np.concatenate(found[name]) for name in names}
+        np.savez(draft := self.folder(run) / "draft.npz", allow_pickle=False, **joined)
         draft.rename(draft.with_name(_FOUND))
 
 

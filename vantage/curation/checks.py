@@ -132,7 +132,8 @@ def _association(
     table = np.zeros((len(a_names), len(b_names)))
     np.add.at(table, (a[known], b[known]), 1)
     rows, columns = table.sum(axis=1), table.sum(axis=0)
-    sides, samples = (np.count_nonzero(rows) - 1, np.count_nonzero(columns) - 1), min(known.sum(), frames or len(a))
+    sides = [int(np.count_nonzero(sums)) - 1 for sums in (rows, columns)]
+    samples = min(int(known.sum()), frames or len(a))
     if samples < _MIN_FRAMES or min(sides) < 1:
         return None
     expected = np.outer(rows, columns) / known.sum()
@@ -141,7 +142,7 @@ def _association(
     v = np.sqrt(max(0, (residuals**2).sum() / known.sum() - sides[0] * sides[1] / (samples - 1)) / min(sides))
     if v < _CONFOUNDED:
         return None
-    i, j = np.unravel_index(residuals.argmax(), table.shape)
+    i, j = divmod(int(residuals.argmax()), len(b_names))
     return (
         f"(Cramér's V {v:.2f}): {table[i, j] / rows[i]:.0%} of the {unit} under '{a_names[i]}' are '{b_names[j]}', "
         f"against {(columns[j] - table[i, j]) / (known.sum() - rows[i]):.0%} elsewhere"

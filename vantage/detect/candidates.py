@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vantage.detect.detector import Found
-from vantage.detect.merging import survivors, votes
+from vantage.detect.merging import Rows, survivors, votes
 
 _VOTING_IOU = 0.6
 
@@ -36,8 +36,8 @@ class Selection:
         self, boxes: _Floats, scores: _Floats, labels: NDArray[np.integer]
     ) -> tuple[_Floats, _Floats, NDArray[np.int64]]:
         offered = np.flatnonzero(scores > self.least_score)
-        rows = np.column_stack([boxes[offered], scores[offered], labels[offered].astype(np.float32)])
+        rows: Rows = np.column_stack([boxes[offered], scores[offered], labels[offered]]).astype(np.float64)
         kept = rows[survivors(rows[:, :4], rows[:, 4], self.nms_iou, rows[:, 5])[: self.most]]
         for part, near, weights in votes(kept, rows, _VOTING_IOU):
             kept[part, :4] = weights**2 @ rows[near, :4] / (weights**2).sum(axis=1, keepdims=True)
-        return kept[:, :4], kept[:, 4], kept[:, 5].astype(np.int64)
+        return kept[:, :4].astype(np.float32), kept[:, 4].astype(np.float32), kept[:, 5].astype(np.int64)

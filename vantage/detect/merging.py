@@ -65,7 +65,8 @@ def survivors(
     """The indices that non-maximum suppression keeps, best first. With labels, only within each class."""
     sized = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]).astype(np.float64)
     classes = np.zeros(len(sized), np.int32) if labels is None else labels.astype(np.int32)
-    return np.asarray(cv2.dnn.NMSBoxesBatched(sized, scores.astype(np.float32), classes, 0, iou), np.intp)  # type: ignore[arg-type]
+    kept = cv2.dnn.NMSBoxesBatched(sized, scores.astype(np.float32), classes, 0, iou)  # type: ignore[arg-type]
+    return np.asarray(kept).astype(np.intp)
 
 
 def overlaps(some: Rows, others: Rows) -> Floats:

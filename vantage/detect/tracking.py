@@ -47,7 +47,7 @@ class Tracker:
         tracked = self._tracker.update(offered, cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if uses_frames else None)
         ids = np.zeros(len(found), np.int64)
         if len(tracked):
-            ids[tracked.data["row"]] = np.asarray(tracked.tracker_id) + 1
+            ids[np.asarray(tracked.data["row"], np.intp)] = np.asarray(tracked.tracker_id) + 1
         rows = rows[ids[rows] > 0]
         for id_, label, score in zip(ids[rows].tolist(), labels[rows].tolist(), scores[rows].tolist(), strict=True):
             self._votes[id_][label] += score

@@ -63,7 +63,8 @@ class Tuned:
                 raise InputError("frame_size must be a width and a height in pixels.")
             if not isinstance(ranging := values.get("ranging", False), bool):
                 raise InputError("ranging must be true or false.")
-            usual = Ranging(*(float(values.get(key, math.nan)) for key in _CAMERA))
+            altitude, pitch, focal = (float(values.get(key, math.nan)) for key in _CAMERA)
+            usual = Ranging(altitude, pitch, focal)
             if ranging and math.isnan(usual.height_m) and math.isnan(usual.pitch_deg):
                 raise InputError("ranging needs the usual altitude_m or pitch_deg.")
             require_scale(scale := float(values["scale"]))

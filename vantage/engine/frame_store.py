@@ -39,9 +39,9 @@ class FrameStore:
         """(side, side, 3) from that left and top. What lies outside the frame is black."""
         (left, top), image = corner, self._level(frame, level)
         part = image[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
-        part = cv2.cvtColor(part, cv2.COLOR_GRAY2RGB) if part.ndim == 2 else part
+        rgb = cv2.cvtColor(part, cv2.COLOR_GRAY2RGB) if part.ndim == 2 else part
         window = np.zeros((side, side, 3), np.uint8)
-        window[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]] = part
+        window[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]] = rgb
         return window
 
     def decode(self, frame: int, levels: int = LEVELS) -> list[Pixels]:

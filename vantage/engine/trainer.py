@@ -71,7 +71,7 @@ class PhasedTrainer(TrainerBase):
         self._statistics = [value for name, value in model.named_buffers() if ".running_" in name]
         # fp16's scaler decides on the host whether to take a step.
         self.replays = has_fixed_shapes and self.device.type == "cuda" and not self.scaler.is_enabled()
-        self._differentiate, self._update = (Replayed(work, self.replays) for work in (self._backward, self._apply))
+        self._differentiate, self._update = Replayed(self._backward, self.replays), Replayed(self._apply, self.replays)
         self.settles_every = _GPU_SETTLES_EVERY if self.device.type == "cuda" else 1
         self._noted: list[tuple[int, Sequence[str], Tensor]] = []
         self._set_mode(True)

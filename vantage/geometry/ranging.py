@@ -52,11 +52,11 @@ class Ranging:
         """From INPUT.RANGING, in which 0 is unknown."""
         if not options.get("ENABLED"):
             return None
-        usual = (options.get(key) or math.nan for key in ("ALTITUDE_M", "PITCH_DEG", "FOCAL_PX"))
+        height, pitch, focal = (options.get(key) or math.nan for key in ("ALTITUDE_M", "PITCH_DEG", "FOCAL_PX"))
         span = tuple(options.get("SPAN") or (1.0, 1.0))
         if len(span) != 2 or not all(isinstance(end, int | float) for end in span):
             raise InputError(f"INPUT.RANGING.SPAN must be two numbers, such as [0.5, 2], not {list(span)}.")
-        return cls(*usual, max_zoom=options["MAX_ZOOM"], span=span)  # type: ignore[misc]
+        return cls(height, pitch, focal, options["MAX_ZOOM"], span)
 
     @classmethod
     def usual_of(cls, cameras: Sequence[Camera]) -> Self:
@@ -92,7 +92,7 @@ class Ranging:
         return np.clip(wanted, min(fixed, 1) / self.max_zoom, most * self.max_zoom)
 
 
-def stepped(zoom: ArrayLike) -> Floats:
+def stepped(zoom: Floats) -> Floats:
     """Rounded to within 5%. Convolutions are prepared anew for each size of image, so a climb should bring few."""
     return np.exp2(np.round(np.log2(zoom) * _STEPS_AN_OCTAVE) / _STEPS_AN_OCTAVE)
 

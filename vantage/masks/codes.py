@@ -124,7 +124,7 @@ def is_cityscapes(code: MaskCode) -> bool:
 
 def _look_up(stored: np.ndarray, table: Mapping[int, int], path: str | Path, spelling: str) -> Mask:
     keys = np.array(sorted(table))
-    labels = np.array([table[key] for key in keys], np.uint8)
+    labels = np.array([table[key] for key in sorted(table)], np.uint8)
     values = np.arange(256) if stored.dtype == np.uint8 else stored
     places = np.searchsorted(keys, values).clip(max=len(keys) - 1)
     found = np.where(keys[places] == values, labels[places], np.int16(-1))

@@ -113,9 +113,9 @@ def _decode_by_ffmpeg(path: str | Path, image: Image.Image) -> NDArray[Any]:
             raise OSError(f"save its {bands} bands as one grey band, or as RGB that is interleaved by pixel")
     decoder = av.CodecContext.create(str(image.format).lower(), "r")
     try:
-        frames = decoder.decode(av.Packet(Path(path).read_bytes()))  # type: ignore[attr-defined]
+        frames = decoder.decode(av.Packet(Path(path).read_bytes()))
     except av.FFmpegError as error:
         raise OSError(error.strerror) from None
-    if not frames:
+    if not (frames and isinstance(frames[0], av.VideoFrame)):
         raise OSError("it is damaged")
     return frame_values(frames[0])

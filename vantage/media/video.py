@@ -98,12 +98,16 @@ class Description:
 
 def describe(path: Path) -> Description:
     with _opened(path) as (container, stream):
-        fps = stream.average_rate or stream.guessed_rate or Fraction(30)
+        fps = _fraction(stream.average_rate or stream.guessed_rate) or Fraction(30)
         duration = _stated_length(container, stream)
         if duration is None and (stamps := [one.pts for one in Packets(container, stream) if one.pts is not None]):
             duration = float((max(stamps) - min(stamps)) * (stream.time_base or 0) + 1 / fps)
         frames = stream.frames if 0 < stream.frames < _PIPED_AVI_FRAMES else round((duration or 0) * fps)
-        return Description(duration or None, fps, frames, stream.sample_aspect_ratio)
+        return Description(duration or None, fps, frames, _fraction(stream.sample_aspect_ratio))
+
+
+def _fraction(ratio: av.AVRational) -> Fraction | None:
+    return Fraction(ratio.num, ratio.den) if ratio else None
 
 
 def read_subtitles(path: Path) -> list[tuple[float, str]]:

@@ -82,7 +82,9 @@ class ResultClasses:
             self._check_ids(hits, labels, lookup)
             self._check_start(hits, labels, lookup)
         given = set(labels[np.unique(found.label)].tolist())
-        if len(found) and (never := [lookup.classes[i] for i in np.unique(truth.objects.label) if i not in given]):
+        if len(found) and (
+            never := [lookup.classes[i] for i in np.unique(truth.objects.label).tolist() if i not in given]
+        ):
             warn(f"There is no detection of {abridge(never, 10)}, which therefore scores 0.")
         found = replace(found, label=labels[found.label])
         return found[found.label >= 0]
@@ -98,7 +100,7 @@ class ResultClasses:
         return labels
 
     def _check_boxes(self, found: BoxTable, objects: BoxTable, hits: int, warn: Callable[[str], None]) -> None:
-        if not len(found) or hits > 0.2 * min(len(found), np.isin(objects.frame, found.frame).sum()):
+        if not len(found) or hits > 0.2 * min(len(found), int(np.isin(objects.frame, found.frame).sum())):
             return
         if found.xywh.max() <= 1 < objects.xywh.max(initial=0):
             raise InputError(f"{self.source}: its boxes are shares of the frame, but must be in pixels.")

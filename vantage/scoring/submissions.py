@@ -64,7 +64,7 @@ class Submission:
 
 def _look_up(keys: Floats, values: Mapping[int, int]) -> Ints:
     distinct, inverse = np.unique(keys, return_inverse=True)
-    return np.array([values.get(key, -1) for key in distinct.tolist()], np.int64)[inverse]
+    return np.array([values.get(int(key), -1) for key in distinct.tolist()], np.int64)[inverse]
 
 
 _BOX = ("left", "top", "width", "height")

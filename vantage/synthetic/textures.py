@@ -63,6 +63,10 @@ def _blocks(
     return (shades * np.where(joints, 0.68, 1) * _grain(rng, 0.04)).astype(np.float32)
 
 
+def _cracks(rng: np.random.Generator) -> Floats:
+    return np.where(abs(noise(rng, 24, 128)) < 0.02, 0.8, 1).astype(np.float32)
+
+
 def _bare(paint: Floats) -> Floats:
     return np.dstack([paint, 0 * paint, 0 * paint])
 
@@ -82,7 +86,7 @@ def _wall(rng: np.random.Generator, paint: Floats, half_width: float, half_heigh
 _RECIPES: dict[Texture, tuple[float, Callable[[np.random.Generator], Floats]]] = {
     Texture.PLAIN: (4, lambda rng: _bare(_grain(rng, 0.03))),
     Texture.LAMP: (4, lambda rng: np.dstack([_X * 0 + 1, _X * 0, _X * 0 + 1])),
-    Texture.ASPHALT: (9, lambda rng: _bare(_grain(rng, 0.08) * np.where(abs(noise(rng, 24, 128)) < 0.02, 0.8, 1))),
+    Texture.ASPHALT: (9, lambda rng: _bare(_grain(rng, 0.08) * _cracks(rng))),
     Texture.SLABS: (6, lambda rng: _bare(_blocks(rng, 8, 8, 0.007, 0.05))),
     Texture.COBBLES: (5, lambda rng: _bare(_blocks(rng, 12, 24, 0.005, 0.09, 0.5))),
     Texture.GRASS: (11, lambda rng: _bare(_grain(rng, 0.13))),
@@ -120,4 +124,7 @@ def sample(texture: Floats, u: Floats, v: Floats, footprint: Floats) -> list[Flo
     size = _SIZES.take(level)
     x = (u - np.floor(u)) * size + _LEFTS.take(level)
     y = (v - np.floor(v)) * size + (texture * (_SIDE + 2) + 0.5)
-    return [plane * np.float32(1 / 128) for plane in cv2.split(cv2.remap(_atlas(), x, y, cv2.INTER_LINEAR))[:3]]
+    return [
+        np.multiply(plane, 1 / 128, dtype=np.float32)
+        for plane in cv2.split(cv2.remap(_atlas(), x, y, cv2.INTER_LINEAR))[:3]
+    ]

@@ -185,7 +185,7 @@ class Town:
                         props.crate(mesh, rng)
                 else:
                     east, north = mesh.place(0, 1) - mesh.place(0, 0)
-                    self.bays.append((*mesh.place(0, 0), math.atan2(north, east)))
+                    self.bays.append((mesh.place(0, 0)[0], mesh.place(0, 0)[1], math.atan2(north, east)))
 
     def _lawn(self, width: float, depth: float) -> None:
         grass = Surface(Label.TERRAIN, pick(self._rng, colours.GROUNDS), Texture.GRASS)

@@ -116,7 +116,7 @@ def _cast_frame(mesh: Mesh, eye: Floats, rays: Floats, size: tuple[int, int]) ->
 def _chequerboard(size: tuple[int, int]) -> tuple[Ints, Ints]:
     """The black squares with the rim, and the white squares inside it."""
     white = np.zeros(size[::-1], bool)
-    white[1:-1, 1:-1] = np.indices(white.shape).sum(axis=0)[1:-1, 1:-1] % 2
+    white[1:-1, 1:-1] = np.add(*np.indices(white.shape))[1:-1, 1:-1] % 2
     return np.flatnonzero(~white), np.flatnonzero(white)
 
 

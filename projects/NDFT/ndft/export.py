@@ -63,7 +63,7 @@ def export(
         size: the width and height of a one-stage detector's input. By default, a training frame's at its scale.
     """
     detector = open_own(model, "cpu", "Export")
-    cfg, network = detector.cfg, detector.model.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    cfg, network = detector.cfg, detector.model.to(memory_format=torch.contiguous_format)
     preprocessing = preprocessing_of(cfg, network)
     sides = {"shorter_side": cfg.INPUT.MIN_SIZE_TEST, "longer_side_at_most": cfg.INPUT.MAX_SIZE_TEST}
     about = {"scale": cfg.INPUT.SCALE} if cfg.INPUT.SCALE else sides

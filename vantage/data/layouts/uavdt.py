@@ -74,7 +74,7 @@ def _sequence(root: Path, name: str, truth: Path, attributes: Path | None) -> li
         raise InputError(f"{truth}: frame numbers must lie between 1 and {MAX_FRAME}.")
     frames = boxes[:, 0].astype(int) - 1
     counts = np.bincount(frames)
-    require_boxes(counts.max(), truth)
+    require_boxes(int(counts.max()), truth)
     if np.count_nonzero(counts == 0) > _MAX_EMPTY_FRAMES:
         raise InputError(f"{truth}: over {_MAX_EMPTY_FRAMES:,} frames have no box. Is frame {len(counts)} a misprint?")
     conditions = _conditions(attributes) if attributes else {}

@@ -66,7 +66,7 @@ class CropFeed:
         for planned, rows in self._plans(stream, steps):
             places = frames.places(planned.frames, planned.levels, planned.corners, self._plan.side)
             whole = Batch(*(self._send(array[rows]) for array in (places, *planned.fields)))
-            for starts, *fields in zip(*self._padded(whole, planned.counts[rows].max()), strict=True):
+            for starts, *fields in zip(*self._padded(whole, int(planned.counts[rows].max())), strict=True):
                 yield Batch(frames.windows(starts), *fields)
 
     def _cut(self, job: tuple[Planned, Indices]) -> tuple[list[NDArray[np.generic]], int]:
@@ -80,7 +80,7 @@ class CropFeed:
         found = [self._first_readable(read, np.arange(len(planned.frames)), row) for row in wanted]
         rows = [row for row, _ in found]
         arrays = [np.stack([window for _, window in found]), *(field[rows] for field in planned.fields)]
-        return arrays, planned.counts[rows].max()
+        return arrays, int(planned.counts[rows].max())
 
     def _send(self, array: NDArray[np.generic]) -> Tensor:
         tensor = torch.from_numpy(array)
@@ -90,6 +90,6 @@ class CropFeed:
         """With room for that many boxes a crop: on a CPU no more, and on a GPU a number that seldom changes."""
         while self._most_boxes < count:
             self._most_boxes *= 2
-        more = (self._most_boxes if self._device.type == "cuda" else max(int(count), 1)) - batch.labels.shape[-1]
+        more = (self._most_boxes if self._device.type == "cuda" else max(count, 1)) - batch.labels.shape[-1]
         boxes, labels = F.pad(batch.boxes, (0, 0, 0, more)), F.pad(batch.labels, (0, more), value=IGNORE)
         return batch._replace(boxes=boxes, labels=labels)

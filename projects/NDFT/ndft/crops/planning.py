@@ -133,7 +133,7 @@ class CropPlanner:
         areas, whole_areas = (np.diff(one, axis=1)[:, 0].prod(axis=1) for one in (shown, whole))
         labels = np.where(areas < MIN_VISIBLE * whole_areas, IGNORE, self._labels[rows])
         counts = np.bincount(crops[kept := areas > 1e-3], minlength=len(frames))
-        shape = len(frames), max(counts.max(), 1)
+        shape = len(frames), int(counts.max(initial=1))
         padded_boxes, padded_labels = np.zeros((*shape, 4)), np.full(shape, IGNORE)
         padded_boxes[crops[kept], _places(counts)] = shown[kept].reshape(-1, 4)
         padded_labels[crops[kept], _places(counts)] = labels[kept]

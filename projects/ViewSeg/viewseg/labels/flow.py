@@ -33,7 +33,7 @@ def _dis(first: Any, second: Any, fine: bool) -> Any:
 
 
 def _farneback(first: Any, second: Any, fine: bool) -> Any:
-    return cv2.calcOpticalFlowFarneback(first, second, None, 0.5, 4, 15, 3, 5, 1.2, 0)  # type: ignore[call-overload]
+    return cv2.calcOpticalFlowFarneback(first, second, None, 0.5, 4, 15, 3, 5, 1.2, 0)
 
 
 ESTIMATORS: dict[str, Estimator] = {"dis": _dis, "farneback": _farneback}
@@ -101,7 +101,7 @@ def pick_keyframes(images: Iterable[Pixels]) -> list[bool]:
 
 def sample[T: np.generic](values: NDArray[T], places: Field) -> NDArray[T]:
     """Bilinear, and 0 outside."""
-    return cv2.remap(values, places, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+    return cv2.remap(values, places, None, cv2.INTER_LINEAR)  # type: ignore[arg-type, return-value]
 
 
 def _homography(before: Any, after: Any, estimator: Estimator) -> NDArray[np.float64]:
