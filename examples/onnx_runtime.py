@@ -67,7 +67,7 @@ def select(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, heads: dic
     )
     low, high = np.maximum(boxes[kept, None, :2], boxes[:, :2]), np.minimum(boxes[kept, None, 2:], boxes[:, 2:])
     shared, areas = (high - low).clip(0).prod(axis=2), sized[:, 2:].prod(axis=1)
-    weights = (shared >= 0.6 * (areas[kept, None] + areas - shared)) * (labels[kept, None] == labels) * scores**2
+    weights = (shared >= 0.6 * (areas[kept, None] + areas - shared)) * (labels[kept, None] == labels) * scores
     return [weights @ boxes / weights.sum(axis=1, keepdims=True), scores[kept], labels[kept]]
 
 

@@ -56,7 +56,7 @@ def test_a_kept_box_is_the_mean_of_those_that_nearly_match_it():
     boxes = np.array([[0, 0, 20, 20], [2, 0, 22, 20], [1, 0, 21, 20], [50, 0, 70, 20], [90, 0, 99, 9]], np.float32)
     scores, labels = np.array([0.8, 0.4, 0.7, 0.3, 0.01], np.float32), np.array([0, 0, 1, 0, 0])
     kept, scores, labels = Selection(0.05, 0.5, 9).of_image(boxes, scores, labels)
-    assert kept[:, 0] == pytest.approx([0.4, 1, 50]) and labels.tolist() == [0, 1, 0]
+    assert kept[:, 0] == pytest.approx([2 / 3, 1, 50]) and labels.tolist() == [0, 1, 0]
     assert scores == pytest.approx([0.8, 0.7, 0.3])
 
 

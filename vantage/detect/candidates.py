@@ -39,5 +39,5 @@ class Selection:
         rows: Rows = np.column_stack([boxes[offered], scores[offered], labels[offered]]).astype(np.float64)
         kept = rows[survivors(rows[:, :4], rows[:, 4], self.nms_iou, rows[:, 5])[: self.most]]
         for part, near, weights in votes(kept, rows, _VOTING_IOU):
-            kept[part, :4] = weights**2 @ rows[near, :4] / (weights**2).sum(axis=1, keepdims=True)
+            kept[part, :4] = weights @ rows[near, :4] / weights.sum(axis=1, keepdims=True)
         return kept[:, :4].astype(np.float32), kept[:, 4].astype(np.float32), kept[:, 5].astype(np.int64)

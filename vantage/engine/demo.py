@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import torch
+
 from vantage.data.condition_table import FILE_NAME
 from vantage.engine.distributed import in_processes
 from vantage.engine.run import Project
@@ -32,13 +34,23 @@ def render_town(output: Path, plan: Plan) -> Path:
 
 def train_side_by_side(project: Project, jobs: Sequence[Job]) -> None:
     """A process for each job, since small models make poor use of several threads. Only the last shows progress."""
-    in_processes(partial(_train, project, jobs), len(jobs))
+    if min(len(jobs), torch.get_num_threads()) > 1:
+        in_processes(partial(_train_one_of, project, jobs), len(jobs))
+    else:
+        for job in jobs:
+            _train(project, job)
 
 
-def _train(project: Project, jobs: Sequence[Job], index: int) -> None:
+def _train_one_of(project: Project, jobs: Sequence[Job], index: int) -> None:
     if index < len(jobs) - 1:
         logging.disable(logging.WARNING)
-    for module in (Project.__module__, Scorer.__module__):  # the demo says where the results are
-        logging.getLogger(module).setLevel(logging.ERROR)
-    with contextlib.redirect_stdout(io.StringIO()):
-        project.run(jobs[index])
+    _train(project, jobs[index])
+
+
+def _train(project: Project, job: Job) -> None:
+    """Quietly, since the demo says where the results are."""
+    with contextlib.ExitStack() as stack, contextlib.redirect_stdout(io.StringIO()):
+        for own in map(logging.getLogger, (Project.__module__, Scorer.__module__)):
+            stack.callback(own.setLevel, own.level)
+            own.setLevel(logging.ERROR)
+        project.run(job)

@@ -1,17 +1,14 @@
-# `ndft demo`: a short run of fast on the rendered town, with its geometry stated so that the baseline has the same.
-_BASE_: fast.yaml
-DATASETS:
-  CLASSES: {person: [person], vehicle: [car, van, truck, bus]}
-MODEL:
-  ANCHOR_GENERATOR:
-    SIZES: [[12], [28], [64]]
+# The second part of `ndft demo`, which goes on from demo-warmup's weights: once as it is, and once without the logs.
+# It is too short to learn a range of scales, so every frame is resized to the usual one.
+_BASE_: demo-warmup.yaml
+SEED: 1
 INPUT:
-  SCALE: 1
-  OBJECT_CROP:
-    SIZE: 96
-    ANYWHERE: 0.15
+  RANGING:
+    ENABLED: True
+    TOLD: [scale]
+    SPAN: [1, 1]
+    DROPOUT: 0.05
 SOLVER:
-  BASE_LR: 0.005
-  WARMUP_ITERS: 30
-  MAX_ITER: 1000
-  CHECKPOINT_PERIOD: 250
+  LR_SCHEDULER_NAME: WarmupCosineLR
+  MAX_ITER: 130
+  WARMUP_ITERS: 5

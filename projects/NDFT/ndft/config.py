@@ -29,7 +29,7 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.INPUT.OBJECT_CROP.CLASS_BALANCE = 0.7
     cfg.INPUT.OBJECT_CROP.LARGEST = 0
     cfg.INPUT.OBJECT_SIZES = []
-    cfg.INPUT.AUGMENT = CfgNode({"LIGHT": 0.0, "BLUR": 0.0, "STRETCH": 1.0, "TURNS": False})
+    cfg.INPUT.AUGMENT = CfgNode({"LIGHT": 0.0, "BLUR": 0.0, "STRETCH": 1.0, "TURNS": False, "FADE": 0.0})
     cfg.INPUT.RANGING = CfgNode()
     cfg.INPUT.RANGING.ENABLED = False
     cfg.INPUT.RANGING.ALTITUDE_M = 0.0

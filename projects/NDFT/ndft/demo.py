@@ -25,18 +25,23 @@ _CLIP_FRAMES, _CLIP_FPS, _CLIP_SHOT = 60, 15, 4
 
 
 def run_demo(output: Path, opts: Sequence[str] = (), plan: Plan = PLAN) -> Comparison:
-    """Fills `output` with town/, baseline/, ndft/, comparison.html, drawn/, flight/ and tracked/.
+    """Fills `output` with town/, warmup/, baseline/, ndft/, comparison.html, drawn/, flight/ and tracked/.
 
     Args:
-        opts: config keys and values for both runs.
+        opts: config keys and values for every run.
     """
     town = render_town(output, plan)
 
-    def job(name: str, *own: str) -> Job:
-        return Job("demo", str(town), "test", resume=True, opts=[*opts, *own, "OUTPUT_DIR", str(output / name)])
+    def job(preset: str, name: str, *own: str) -> Job:
+        folder = "OUTPUT_DIR", str(output / name)
+        return Job(preset, str(town), "test", resume=True, opts=["TEST.SCALE", "1", *opts, *own, *folder])
 
-    logger.info("Training two detectors. They differ only in that one is told the scale, from the flight logs")
-    train_side_by_side(NDFT(), [job("baseline", "INPUT.RANGING.ENABLED", "False"), job("ndft")])
+    logger.info("Warming up one detector")
+    train_side_by_side(NDFT(), [job("demo-warmup", "warmup", "DATASETS.TEST", "()")])
+    logger.info("Going on from it twice. The two differ only in that one takes the scale from the flight logs")
+    start = "MODEL.WEIGHTS", str(output / "warmup")
+    without_logs = "INPUT.RANGING.ENABLED", "False"
+    train_side_by_side(NDFT(), [job("demo", "baseline", *start, *without_logs), job("demo", "ndft", *start)])
     comparison = compare([f"baseline={output / 'baseline'}", f"with-logs={output / 'ndft'}"])
     write_comparison(output / "comparison.html", comparison)
     detector, frames = load_detector(output / "ndft", scale=1), find_images(town / "images" / "test")

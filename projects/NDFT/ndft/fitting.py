@@ -77,7 +77,7 @@ def fit_config(cfg: CfgNode, records: Sequence[Record]) -> None:
 
 
 def _check_crops(cfg: CfgNode) -> None:
-    for key, least, below in (("LIGHT", 0, 4), ("BLUR", 0, 1.001), ("STRETCH", 1, 4)):
+    for key, least, below in (("LIGHT", 0, 4), ("BLUR", 0, 1.001), ("STRETCH", 1, 4), ("FADE", 0, 1.001)):
         require_at_least(cfg, f"INPUT.AUGMENT.{key}", least, below)
     if is_one_stage(cfg) and not cfg.INPUT.OBJECT_CROP.ENABLED:
         raise InputError("The one-stage detector trains on crops. To train on whole frames, use the preset light-rcnn.")

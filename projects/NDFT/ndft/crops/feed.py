@@ -59,7 +59,8 @@ class CropFeed:
         length = max(1, _AT_ONCE // size)
         rows = np.arange(length * size).reshape(length, size)[:, comm.get_rank() :: comm.get_world_size()]
         for first in range(steps.start // length * length, steps.stop, length):
-            planned = self._plan(length * size, np.random.default_rng(derive_seed(self._cfg.SEED, stream, first)))
+            rng = np.random.default_rng(derive_seed(self._cfg.SEED, stream, first))
+            planned = self._plan(length * size, rng, max(0, 1 - first / self._cfg.SOLVER.MAX_ITER))
             yield planned, rows[max(steps.start - first, 0) : steps.stop - first]
 
     def _on_device(self, frames: DeviceFrames, stream: int, steps: range) -> Iterator[Batch]:

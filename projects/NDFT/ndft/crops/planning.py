@@ -64,7 +64,9 @@ class CropPlanner:
         self.store = FrameStore(records, kept, cfg.DATALOADER.CACHE_GB * 1e9)
         self.side = math.ceil(self._size * math.sqrt(cfg.INPUT.AUGMENT.STRETCH) / _LEAST_ZOOM) + 4
 
-    def __call__(self, count: int, rng: np.random.Generator) -> Planned:
+    def __call__(self, count: int, rng: np.random.Generator, left: float) -> Planned:
+        """`left` is the share of the run that is still to come."""
+        strength = min(1, left / fade) if (fade := self._input.AUGMENT.FADE) else 1
         choices, size, ranging = resample(self._ends, count, rng), self._size, self._input.RANGING
         frames, focus = self._frames[choices], self._focus[choices]
         full, is_aimed = self._cameras.sizes[frames], focus[:, None] >= 0
@@ -80,7 +82,7 @@ class CropPlanner:
         zooms = np.maximum(zooms, _LEAST_ZOOM * stored[:, -1].max(axis=1))
         levels = np.minimum((zooms[:, None] < _LEAST_ZOOM * stored.max(axis=2)).sum(axis=1), LEVELS - 1)
 
-        to_frame = self._shapes(frames, rng) / zooms[:, None, None]  # (N, 2, 2), from a crop's pixels
+        to_frame = self._shapes(frames, strength, rng) / zooms[:, None, None]  # (N, 2, 2), from a crop's pixels
         extents = np.abs(to_frame).sum(axis=2) * size
         centres = middles + is_aimed * rng.uniform(-0.5, 0.5, (count, 2)) * np.abs(extents - sides)
         centres = centres.clip(np.minimum(extents, full) / 2, np.maximum(full - extents / 2, full / 2))
@@ -98,27 +100,27 @@ class CropPlanner:
         seen[rng.random(count) < ranging.DROPOUT, :, 1] = np.nan  # many logs have a height and no pitch
         told = tell(seen, log_zooms + math.log(ranging.NOISE) * rng.uniform(-1, 1, (count, 1)))
 
-        looks = self._looks(count, rng)
+        looks = self._looks(count, strength, rng)
         boxes, labels, counts = self._targets(frames, centres, to_frame)
         nuisances = self._nuisance_labels(frames, zooms / ranged, looks)
         floats = (one.astype(np.float32) for one in (warps, bounds, looks, boxes))
         return Planned(frames, levels, corners, counts, (*floats, labels, told, truth, nuisances))
 
-    def _shapes(self, frames: Indices, rng: np.random.Generator) -> Floats:
+    def _shapes(self, frames: Indices, strength: float, rng: np.random.Generator) -> Floats:
         """(N, 2, 2): a stretch that keeps the area, flips, and a quarter turn where up means nothing."""
         count, options = len(frames), self._input.AUGMENT
-        axes = options.STRETCH ** (rng.uniform(-0.5, 0.5, (count, 1)) * [1, -1])
+        axes = options.STRETCH ** (strength * rng.uniform(-0.5, 0.5, (count, 1)) * [1, -1])
         axes[:, self._flips] *= rng.choice([-1, 1], (count, len(self._flips)))
         may_turn = options.TURNS & (self._cameras.pitches[frames] <= _TURNS_BELOW_DEG)
         turn = np.array([1, 1j, -1, -1j])[rng.integers(4, size=count) * may_turn]
         return np.stack([turn.real, -turn.imag, turn.imag, turn.real], axis=1).reshape(-1, 2, 2) * axes[:, None]
 
-    def _looks(self, count: int, rng: np.random.Generator) -> Floats:
-        options = self._input.AUGMENT
-        gamma, contrast, brightness, saturation = options.LIGHT * rng.uniform(-1, 1, (4, count))
-        noise, which = 0.05 * options.LIGHT * rng.random(count) ** 2, rng.integers(NOISES, size=count)
+    def _looks(self, count: int, strength: float, rng: np.random.Generator) -> Floats:
+        light, blur = strength * self._input.AUGMENT.LIGHT, strength * self._input.AUGMENT.BLUR
+        gamma, contrast, brightness, saturation = light * rng.uniform(-1, 1, (4, count))
+        noise, which = 0.05 * light * rng.random(count) ** 2, rng.integers(NOISES, size=count)
         farther = 2.5 ** rng.random(count)  # the blur of a picture taken from so many times as far
-        sigma = np.maximum(np.sqrt(farther**2 - 1) / 2 * (rng.random(count) < options.BLUR), _SHARP)
+        sigma = np.maximum(np.sqrt(farther**2 - 1) / 2 * (rng.random(count) < blur), _SHARP)
         return np.column_stack([2**gamma, 1.6**contrast, 0.3 * brightness, 2**saturation, noise, which, sigma])
 
     def _targets(self, frames: Indices, centres: Floats, to_frame: Floats) -> tuple[Floats, NDArray[np.int64], Indices]:

@@ -50,6 +50,11 @@ def quality_focal_loss(logits: Tensor, quality: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits, quality, reduction="none") * (logits.sigmoid() - quality).square()
 
 
+def probability(logits: Tensor) -> Tensor:
+    """That there is an object. The focal loss divides the log odds by three, and a box's imperfect fit lowers them."""
+    return (3 * logits + 1).sigmoid()
+
+
 def overlaps(boxes: Tensor, others: Tensor) -> tuple[Tensor, Tensor]:
     """The IoU and the generalised IoU of each pair in two (..., 4) tensors. torchvision's waits for the device."""
     lower, higher = torch.minimum(boxes, others), torch.maximum(boxes, others)

@@ -16,7 +16,7 @@ from ndft.adversary import Adversary
 from ndft.modeling.augment import Augment
 from ndft.modeling.batch import Batch
 from ndft.modeling.dense_head import DenseHead, decode
-from ndft.modeling.dense_loss import dense_losses
+from ndft.modeling.dense_loss import dense_losses, probability
 from ndft.modeling.hidden import adversary_of, unpadded_maps
 from vantage.detect.candidates import Selection
 from vantage.detect.detector import Found
@@ -145,7 +145,7 @@ class OneStageDetector(nn.Module):
         best, places = logits.flatten(1).topk(min(self.top_k, count * classes))
         cells = places // classes
         boxes = decode(deltas.gather(1, cells[..., None].expand(-1, -1, 4)), anchors[cells])
-        return boxes, best.sigmoid(), places - cells * classes
+        return boxes, probability(best), places - cells * classes
 
     def train_in(self, precision: torch.dtype) -> None:
         self.precision = precision
