@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import timm
 import torch
 from detectron2.modeling import build_model
 from torch._subclasses import FakeTensorMode
@@ -25,6 +24,7 @@ from vantage.errors import InputError
 from vantage.footage.arguments import Footage
 from vantage.geometry.ranging import Ranging
 from vantage.media.images import read_image
+from vantage.models.narrowing import imitate
 from vantage.models.timm_backbone import TimmBackbone
 
 ANCHORS = torch.tensor([[x, 8.0, 16] for x in (8, 24, 40, 56, 72)])
@@ -88,16 +88,17 @@ def test_a_step_runs_on_tensors_without_values_in_as_many_operations_for_any_bat
 
 
 @pytest.mark.parametrize("name", ["resnet18", "resnet26d"])
-def test_a_narrowed_resnet_computes_what_its_kept_channels_did(name):
+def test_a_narrowed_resnet_repeats_the_whole_one_where_half_its_channels_are_dead(name):
     torch.manual_seed(0)
-    whole = timm.create_model(name).eval()
+    whole, narrow = (TimmBackbone(name, ["res3"], blocks=[1, 1], width=width) for width in (1, 0.5))
     for norm in (one for one in whole.modules() if isinstance(one, torch.nn.BatchNorm2d)):
-        norm.weight.data.uniform_(0.5, 1)[::2] = 0  # every second channel is dead
-    overlay = {"pretrained_cfg_overlay": {"state_dict": whole.state_dict()}, "pretrained": True}
-    narrow, image = TimmBackbone(name, ["res3"], width=0.5, **overlay).eval(), torch.rand(1, 3, 32, 32)
-    wanted = whole.forward_intermediates(image, indices=[2], intermediates_only=True)[0][:, 1::2]
+        norm.weight.data.uniform_(0.5, 1)[::2], norm.momentum = 0, 1
+    images, others = torch.randn(2, 40, 3, 64, 64)
+    whole(images)  # sets the norms' statistics, so that every other channel is alive
+    imitate(narrow.timm, whole.timm, images)
+    wanted = whole(others)["res3"][:, 1::2]
     assert narrow.output_shape()["res3"].channels == wanted.shape[1]
-    assert wanted.any() and torch.allclose(narrow(image)["res3"], wanted, atol=1e-5)
+    assert (narrow(others)["res3"] - wanted).square().mean() < 0.02 * wanted.var()
 
 
 @pytest.mark.parametrize(

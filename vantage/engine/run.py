@@ -90,7 +90,7 @@ class Project(Scorer):
         for warning in self.data_warnings(cfg, splits):
             logger.warning(warning)
         with config.building(job.config_file):
-            start = last or read_start(cfg)
+            start = last or read_start(cfg, records)
             torch.manual_seed(cfg.SEED)
             model = self.build_model(cfg, training=True)
         if last:
@@ -123,7 +123,7 @@ class Project(Scorer):
                     k for k, *_ in config.differences(asked, now)
                 }
             self._fit(trial := cfg.clone(), records)  # release 0.3.0 did not store what it was asked for
-            read_start(trial, last)
+            read_start(trial, records, last)
             return {key for key, *_ in config.differences(now, config.plain(trial))}
 
         restore(cfg, saved := self._config_of(last), last.source, fitted_keys)

@@ -2,19 +2,28 @@
 
 import logging
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
+import numpy as np
 import timm
+import torch
 from detectron2.config import CfgNode
 from detectron2.modeling.backbone.resnet import BottleneckBlock
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
+from vantage.data.dataset import Record, labelled_size
 from vantage.errors import InputError
+from vantage.media.images import UnreadableImageError, read_image, resize
 from vantage.models.checkpoint import Checkpoint
+from vantage.models.narrowing import imitate
 from vantage.models.timm_backbone import TimmBackbone
 
 KEYWORD = "imagenet"
+_CROPS, _CROP_PX = 48, 128
 
 logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
 logging.getLogger("timm").setLevel(logging.ERROR)  # it lists the classifier's layers, which a backbone lacks
@@ -34,12 +43,12 @@ def covers(name: str) -> bool:
     return name.startswith(("backbone.", "roi_heads.res5.")) and not name.startswith(("backbone.fpn_", "backbone.top_"))
 
 
-def fetch(cfg: CfgNode) -> Checkpoint:
+def fetch(cfg: CfgNode, records: Sequence[Record]) -> Checkpoint:
     """The configured backbone's weights, from timm's cache or else from its hub."""
     name = _timm_name(cfg)
     try:
         if _is_timm(cfg):
-            return _for_timm_backbone(cfg, name)
+            return _for_timm_backbone(cfg, records, name)
         return _for_resnet(cfg, name, timm.create_model(name, pretrained=True).state_dict())
     except InputError:
         raise
@@ -55,12 +64,14 @@ def fetch(cfg: CfgNode) -> Checkpoint:
         ) from error
 
 
-def from_file(cfg: CfgNode, classifier: Checkpoint) -> Checkpoint:
+def from_file(cfg: CfgNode, records: Sequence[Record], classifier: Checkpoint) -> Checkpoint:
     """A timm or torchvision classifier that the user downloaded."""
     if not _is_timm(cfg):
         return _for_resnet(cfg, classifier.source, classifier.weights)
     try:
-        return _for_timm_backbone(cfg, classifier.source, pretrained_cfg_overlay={"state_dict": classifier.weights})
+        return _for_timm_backbone(
+            cfg, records, classifier.source, pretrained_cfg_overlay={"state_dict": classifier.weights}
+        )
     except (RuntimeError, KeyError) as error:
         raise InputError(f"{classifier.source} does not hold the weights of {cfg.MODEL.TIMM.NAME}.") from error
 
@@ -94,12 +105,31 @@ def _timm_name(cfg: CfgNode) -> str:
     return f"resnet{resnet.DEPTH}.tv_in1k"
 
 
-def _for_timm_backbone(cfg: CfgNode, source: str, **options: Any) -> Checkpoint:
+def _for_timm_backbone(cfg: CfgNode, records: Sequence[Record], source: str, **options: Any) -> Checkpoint:
     given = cfg.MODEL.TIMM
-    options |= {"blocks": given.BLOCKS, "width": given.WIDTH, "pretrained": True}
-    backbone = TimmBackbone(given.NAME, given.OUT_FEATURES, **options)
+    build = partial(TimmBackbone, given.NAME, given.OUT_FEATURES, blocks=given.BLOCKS, pretrained=True, **options)
+    backbone, narrowed = build(), build(width=given.WIDTH) if given.WIDTH != 1 else None
     adopt_convention(cfg)
+    if narrowed and narrowed.output_shape() != backbone.output_shape():
+        imitate(narrowed.timm, backbone.timm, _sample_crops(cfg, records))
+        backbone = narrowed
     return Checkpoint(source, backbone.state_dict(), needs_matching=True)
+
+
+def _sample_crops(cfg: CfgNode, records: Sequence[Record]) -> Tensor:
+    """Normalised squares of training frames at the model's scale, around an object where there is one."""
+    rng, crops = np.random.default_rng(0), []
+    side = max(1, round(_CROP_PX / (cfg.INPUT.get("SCALE") or 1)))
+    for record in (records[index] for index in rng.integers(len(records), size=_CROPS).tolist()):
+        with suppress(UnreadableImageError):  # training names it
+            image, boxes = read_image(record["file_name"], labelled_size(record)), record["annotations"].rows["bbox"]
+            last = np.maximum(np.subtract(image.shape[1::-1], side), 0)
+            left, top = (rng.choice(boxes)[:2] - side / 2 if len(boxes) else last / 2).clip(0, last).astype(int)
+            crops.append(resize(image[top : top + side, left : left + side], _CROP_PX, _CROP_PX))
+    if not crops:
+        raise InputError(f"None of {_CROPS} training frames can be read. `vantage check` names the faults.")
+    normalised = (np.array(crops) - cfg.MODEL.PIXEL_MEAN) / cfg.MODEL.PIXEL_STD
+    return torch.from_numpy(normalised).float().permute(0, 3, 1, 2)
 
 
 def _for_resnet(cfg: CfgNode, source: str, weights: dict[str, Tensor]) -> Checkpoint:

@@ -2,12 +2,13 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from detectron2.checkpoint.c2_model_loading import align_and_update_state_dicts
 from detectron2.config import CfgNode
 from torch import Tensor, nn
 
+from vantage.data.dataset import Record
 from vantage.errors import InputError, abridge
 from vantage.models import imagenet
 from vantage.models.checkpoint import Checkpoint, read_checkpoint
@@ -16,14 +17,14 @@ logger = logging.getLogger(__name__)
 logging.getLogger("detectron2.checkpoint.c2_model_loading").setLevel(logging.ERROR)
 
 
-def read_start(cfg: CfgNode, resumed: Checkpoint | None = None) -> Checkpoint | None:
+def read_start(cfg: CfgNode, records: Sequence[Record], resumed: Checkpoint | None = None) -> Checkpoint | None:
     """Read MODEL.WEIGHTS, and set in `cfg` the input convention that those weights were trained with."""
     if not cfg.MODEL.WEIGHTS:
         cfg.MODEL.BACKBONE.FREEZE_AT = 0
         imagenet.adopt_convention(cfg)
         return resumed
     if cfg.MODEL.WEIGHTS == imagenet.KEYWORD and not resumed:
-        return imagenet.fetch(cfg)
+        return imagenet.fetch(cfg, records)
     start = resumed or read_checkpoint(cfg.MODEL.WEIGHTS)
     if start.exported:
         raise InputError(f"{start.source} is an export, which cannot be trained further. Start from its checkpoint.")
@@ -33,7 +34,7 @@ def read_start(cfg: CfgNode, resumed: Checkpoint | None = None) -> Checkpoint | 
         cfg.MODEL.PIXEL_MEAN, cfg.MODEL.PIXEL_STD = model["PIXEL_MEAN"], model["PIXEL_STD"]
         cfg.MODEL.RESNETS.STRIDE_IN_1X1 = model["RESNETS"]["STRIDE_IN_1X1"]
     elif not start.needs_matching and not any(name.startswith("backbone.") for name in start.weights):
-        return imagenet.from_file(cfg, start)
+        return imagenet.from_file(cfg, records, start)
     return start
 
 

@@ -4,4 +4,4 @@ INPUT:
   RANGING:
     ENABLED: True
     TOLD: [scale]
-    JITTER: 1.6
+    JITTER: 1.35

@@ -15,7 +15,7 @@ from vantage.errors import choose
 class Adversary(nn.Module):
     """One head for each nuisance, and a queue of the pooled features that they were shown.
 
-    The heads never take a gradient here, so the detector's optimiser and DDP wrapper pass them by.
+    The heads never take a gradient here, so the detector's optimiser passes them by.
     A `HeadTrainer` trains them from the queue.
 
     Args:
