@@ -13,7 +13,7 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.MODEL.ROI_HEADS.NAME = "IgnoringRes5ROIHeads"
     cfg.MODEL.RPN.POSITIVES_PER_OBJECT = 6
     cfg.MODEL.ROI_BOX_HEAD.CONTEXT = 1.4
-    cfg.MODEL.DENSE_HEAD = CfgNode({"NUM_CONV": 1, "FIT_WEIGHT": 0.0, "SCALE_LOSS_WEIGHT": 0.2})
+    cfg.MODEL.DENSE_HEAD = CfgNode({"NUM_CONV": 1, "SCALE_LOSS_WEIGHT": 0.2})
     cfg.DATALOADER.CACHE_GB = 4.0
     cfg.TEST.DETECTIONS_PER_IMAGE = 500
     cfg.TEST.PROTOCOL = ""

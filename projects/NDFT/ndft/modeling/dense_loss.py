@@ -4,26 +4,20 @@ Finding positives by IoU fails for a 10-pixel box, so each object takes its near
 well their boxes fit (the quality focal loss of Li et al., arXiv 2006.04388).
 """
 
-from collections.abc import Callable
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 PRIOR_LOGIT = -4.595  # a score of 0.01
-_RIVALS, _SCORE_MERIT = 3, 1 / 6
 _SIZE_COST = 0.3  # an anchor half or twice the object's size costs as much as one 0.4 of its side off centre
 
 
-def nearest_anchors(
-    anchors: Tensor, boxes: Tensor, are_objects: Tensor, count: int, merit: Callable[[Tensor], Tensor] | None = None
-) -> tuple[Tensor, Tensor]:
+def nearest_anchors(anchors: Tensor, boxes: Tensor, are_objects: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Each object takes that many anchors, and loses those that are nearer to another.
 
     Args:
         anchors: (A, 3) the x and y of each one's centre, and its size.
         boxes, are_objects: (..., M, 4) and (..., M), with M at least 1.
-        merit: for (..., M, K) anchors near each box, what to take off their distance.
 
     Returns:
         (..., A) whether each anchor is taken, and (..., A) by which box.
@@ -35,10 +29,7 @@ def nearest_anchors(
         + ((anchors[:, 1] - y) / sides[..., 1:]).square()
         + _SIZE_COST * (anchors[:, 2].log() - sides.log().mean(dim=-1, keepdim=True)).square()
     )
-    lowest, nearest = cost.topk(min(count * (_RIVALS if merit else 1), len(anchors)), largest=False, sorted=False)
-    if merit:
-        lowest, chosen = (lowest - merit(nearest)).topk(min(count, len(anchors)), largest=False, sorted=False)
-        nearest = nearest.gather(-1, chosen)
+    lowest, nearest = cost.topk(min(count, len(anchors)), largest=False, sorted=False)
     claims = torch.full_like(cost, torch.inf).scatter_(
         -1, nearest, lowest.masked_fill(~are_objects[..., None], torch.inf)
     )
@@ -64,22 +55,15 @@ def overlaps(boxes: Tensor, others: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def dense_losses(
-    anchors: Tensor, predicted: Tensor, logits: Tensor, boxes: Tensor, labels: Tensor, count: int, heed: float = 0.0
+    anchors: Tensor, predicted: Tensor, logits: Tensor, boxes: Tensor, labels: Tensor, count: int
 ) -> dict[str, Tensor]:
     """
     Args:
         predicted, logits: (B, A, 4) and (B, A, classes).
         boxes, labels: as in a `Batch`.
-        heed: how much an anchor's present box and score count, beside its distance, when objects take their anchors.
     """
-
-    def merit(near: Tensor) -> Tensor:
-        rows = torch.arange(len(near), device=near.device)[:, None, None]
-        scores = logits[rows, near, labels.clamp(min=0)[..., None]].sigmoid()
-        return heed * (overlaps(predicted[rows, near], boxes[:, :, None])[0] + _SCORE_MERIT * scores)
-
     with torch.no_grad():
-        is_taken, owners = nearest_anchors(anchors, boxes, labels >= 0, count, merit if heed else None)
+        is_taken, owners = nearest_anchors(anchors, boxes, labels >= 0, count)
         left, top, right, bottom = (boxes * (labels < 0)[..., None])[..., None].unbind(dim=2)
         x, y, _ = anchors.unbind(dim=1)
         counts = is_taken | ~((left < x) & (x < right) & (top < y) & (y < bottom)).any(dim=1)

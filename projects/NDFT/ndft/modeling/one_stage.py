@@ -33,7 +33,6 @@ class OneStageDetector(nn.Module):
         levels: the backbone's outputs that the head reads, finest first.
         subjects: what it heeds of what it is told: `scale`, `angle`, both or nothing.
         positives: the anchors that each object takes.
-        heed: as for `dense_losses`.
         top_k: the candidates that an image gives.
 
     Attributes:
@@ -57,7 +56,6 @@ class OneStageDetector(nn.Module):
         pixel_std: Sequence[float],
         input_format: str,
         positives: int,
-        heed: float,
         loss_weights: dict[str, float],
         top_k: int,
         selection: Selection,
@@ -70,7 +68,6 @@ class OneStageDetector(nn.Module):
         self.scale_head = nn.Sequential(nn.Conv2d(channels, channels, 1), nn.ReLU(), nn.Conv2d(channels, 2, 1))
         self.is_told, self.input_format, self.precision = bool(subjects), input_format, torch.float32
         self.positives, self.loss_weights, self.top_k, self.selection = positives, loss_weights, top_k, selection
-        self.heed = heed
         self.size_divisibility = max(BAND_PX, backbone.size_divisibility, *head.strides)
         self.adversary, self.adversary_feature = adversary, adversary_feature
         for name, values in (("pixel_mean", pixel_mean), ("pixel_std", pixel_std)):
@@ -98,7 +95,6 @@ class OneStageDetector(nn.Module):
             "pixel_std": model.PIXEL_STD,
             "input_format": given.FORMAT,
             "positives": model.RPN.POSITIVES_PER_OBJECT,
-            "heed": model.DENSE_HEAD.FIT_WEIGHT,
             "loss_weights": {
                 "loss_cls": weight,
                 "loss_box_reg": weight * model.RPN.BBOX_REG_LOSS_WEIGHT,
