@@ -110,9 +110,7 @@ class OneStageDetector(nn.Module):
             return self._instances(batch)
         features = self.features(self._crops(batch))
         anchors, deltas, logits, estimate = self._predict(features, batch.told)
-        losses = dense_losses(
-            anchors, decode(deltas, anchors), logits, batch.boxes, batch.labels, self.positives, self.heed
-        )
+        losses = dense_losses(anchors, decode(deltas, anchors), logits, batch.boxes, batch.labels, self.positives)
         if estimate is not None:
             is_known, scale = batch.scales.unbind(dim=1)
             losses["loss_scale"] = (is_known * F.smooth_l1_loss(estimate, scale, reduction="none", beta=0.1)).mean()
