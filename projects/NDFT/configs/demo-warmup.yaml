@@ -1,23 +1,18 @@
 # The first part of `ndft demo`: a plain detector for the rendered town, at a steady learning rate.
-# So short a run leans on ImageNet's features, so its ResNet is whole and its crops are not augmented.
+# So short a run leans on ImageNet's features, so its ResNet is deeper, and its crops are not relit, blurred or stretched.
 _BASE_: fast-baseline.yaml
 DATASETS:
   CLASSES: {person: [person], vehicle: [car, van, truck, bus]}
 MODEL:
-  BACKBONE:
-    FREEZE_AT: 2
   TIMM:
-    BLOCKS: []
-    WIDTH: 1.0
-    FREEZE_STATISTICS: True
+    BLOCKS: [1, 2, 2]
   ANCHOR_GENERATOR:
     SIZES: [[12], [28], [64]]
 INPUT:
   SCALE: 1
   OBJECT_CROP:
     SIZE: 96
-    ANYWHERE: 0.2
-    ZOOM: 1.3
+    ZOOM: 1.4
   AUGMENT:
     LIGHT: 0
     BLUR: 0
@@ -25,6 +20,6 @@ INPUT:
 SOLVER:
   LR_SCHEDULER_NAME: WarmupMultiStepLR
   STEPS: []
-  MAX_ITER: 460
+  MAX_ITER: 850
   WARMUP_ITERS: 20
-  CHECKPOINT_PERIOD: 100
+  CHECKPOINT_PERIOD: 250
