@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 # Keys that may change when a run resumes, because the weights do not depend on them.
 _FREE = (
     *("OUTPUT_DIR", "MODEL.DEVICE", "MODEL.WEIGHTS", "DATASETS.TEST", "TEST.", "DATALOADER.NUM_WORKERS"),
-    *("SOLVER.CHECKPOINT_PERIOD", "SOLVER.IMS_PER_PASS", "DATALOADER.CACHE_GB"),
+    *("SOLVER.CHECKPOINT_PERIOD", "SOLVER.IMS_PER_PASS", "SOLVER.CUDA_GRAPHS", "DATALOADER.CACHE_GB"),
 )
 
 

@@ -70,7 +70,8 @@ class PhasedTrainer(TrainerBase):
         self._gradients, self._rate = join_gradients(self.optimizer), torch.zeros((), device=self.device)
         self._statistics = [value for name, value in model.named_buffers() if ".running_" in name]
         # fp16's scaler decides on the host whether to take a step.
-        self.replays = has_fixed_shapes and self.device.type == "cuda" and not self.scaler.is_enabled()
+        is_possible = has_fixed_shapes and self.device.type == "cuda" and not self.scaler.is_enabled()
+        self.replays = is_possible and cfg.SOLVER.CUDA_GRAPHS
         self._differentiate, self._update = Replayed(self._backward, self.replays), Replayed(self._apply, self.replays)
         self.settles_every = _GPU_SETTLES_EVERY if self.device.type == "cuda" else 1
         self._noted: list[tuple[int, Sequence[str], Tensor]] = []

@@ -61,6 +61,7 @@ def default_config() -> CfgNode:
     cfg.SOLVER.OPTIMIZER = "SGD"
     cfg.SOLVER.PRECISION = "auto"
     cfg.SOLVER.IMS_PER_PASS = 0
+    cfg.SOLVER.CUDA_GRAPHS = True
     cfg.SOLVER.CLIP_GRADIENTS.CLIP_TYPE = "norm"
     return cfg
 

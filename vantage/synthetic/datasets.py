@@ -1,6 +1,5 @@
 """Write flights as a COCO dataset, and climbs as images and masks: the work of `vantage render`."""
 
-import itertools
 import json
 import os
 import threading
@@ -57,9 +56,9 @@ def render_dataset(output: Path, plan: Plan) -> None:
             write_text(root / "annotations" / f"instances_{split}.json", json.dumps(document))
 
 
-def render_video(path: Path, plan: Plan, split: str, index: int) -> None:
-    """One shot of a split's first town, with its log beside it, in a new folder."""
-    _, shot = next(itertools.islice(shots(plan, split, 0), index, None))
+def render_video(path: Path, plan: Plan, split: str) -> None:
+    """A split's first shot, with its log beside it, in a new folder."""
+    _, shot = next(shots(plan, split, 0))
     with Outputs(path.parent, "render") as outputs:
         outputs.claim_all(f"{path.parent} is not an empty folder.")
         with _filming(outputs.draft / path.name, shot, plan.fps) as add_frame:

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 PLAN = Plan(towns=4, frames=3)
 _DRAWN = 9
-_CLIP_FRAMES, _CLIP_FPS, _CLIP_SHOT = 60, 15, 4
+_CLIP_FRAMES, _CLIP_FPS = 60, 15
 
 
 def run_demo(output: Path, opts: Sequence[str] = (), plan: Plan = PLAN) -> Comparison:
@@ -49,6 +49,6 @@ def run_demo(output: Path, opts: Sequence[str] = (), plan: Plan = PLAN) -> Compa
 
     logger.info("Tracking a flight over a town that they have not seen")
     if not (video := output / "flight" / "flight.mp4").exists():
-        render_video(video, replace(plan, frames=_CLIP_FRAMES, fps=_CLIP_FPS), "test", min(_CLIP_SHOT, plan.shots - 1))
+        render_video(video, replace(plan, frames=_CLIP_FRAMES, fps=_CLIP_FPS), "test")
     predict(detector, Footage([video], output / "tracked"), tracker="botsort")
     return comparison
