@@ -17,11 +17,18 @@ def export(model: str) -> dict[str, Any]:
     if torch.cuda.is_available():
         return {"PyTorch, fp16, batches of 32": "yolo.pt"}
     onnx = YOLO("yolo.pt").export(format="onnx", imgsz=_SIZE, simplify=False)
-    return {
-        "PyTorch": "yolo.pt",
-        "ONNX Runtime": onnx,
-        "OpenVINO": YOLO("yolo.pt").export(format="openvino", imgsz=_SIZE),
-    }
+    return {"PyTorch": "yolo.pt", "ONNX Runtime": onnx, "OpenVINO": _for_openvino(onnx, Path("yolo_openvino_model"))}
+
+
+def _for_openvino(source: str, folder: Path) -> str:
+    """From the ONNX file, since Ultralytics' own route needs torch.jit.trace, which PyTorch has dropped."""
+    import onnx
+    import openvino
+
+    folder.mkdir()
+    openvino.save_model(openvino.Core().read_model(source), folder / "yolo.xml", compress_to_fp16=False)
+    (folder / "metadata.yaml").write_text(json.dumps({one.key: one.value for one in onnx.load(source).metadata_props}))
+    return str(folder)
 
 
 def predict(models: dict[str, str], files: list[str]) -> dict[str, Any]:
