@@ -72,7 +72,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         (write_uavdt if args.layout == "uavdt" else write_coco)(Path(folder), args.scale)
         start = time.perf_counter()
-        trainer = NDFT().prepare_training(Job("fast", folder, opts=["MODEL.WEIGHTS", "", "OUTPUT_DIR", f"{folder}/no"]))
+        trainer = NDFT().prepare_training(
+            Job("light-rcnn", folder, opts=["MODEL.WEIGHTS", "", "OUTPUT_DIR", f"{folder}/no"])
+        )
         seconds = time.perf_counter() - start
         batches = Batches(trainer.examples_for(step_at(trainer.phases, 0)), trainer.phases, 12, 0)
         loader = prefetch(batches, range(1000), workers=2)

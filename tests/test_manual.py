@@ -27,7 +27,7 @@ PAGES = [
 ]
 SMALL_TOWN = "--towns 1 --shots 3 --frames 4 --size 160x128"
 # These install, download, need several machines or measure; or they are the demos, which test_package.py runs.
-NOT_RUN = r"make |export |pip |conda |torchrun |taskset |vantage download|python benchmarks/|\w+ demo"
+NOT_RUN = r"make |export |pip |conda |torchrun |taskset |vantage download|python (benchmarks/|adapt_)|\w+ demo"
 
 
 def blocks(page, language):
