@@ -1,6 +1,7 @@
 """Runs in the peers' environment. Takes a job as JSON, and writes its answer beside it."""
 
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -33,6 +34,7 @@ def _for_openvino(source: str, folder: Path) -> str:
 
 def predict(models: dict[str, str], files: list[str]) -> dict[str, Any]:
     """For each runtime, the seconds a frame from files to results."""
+    _limit_onnx_runtime()
     times = {}
     for runtime, path in models.items():
         yolo = YOLO(path, task="detect")
@@ -41,6 +43,15 @@ def predict(models: dict[str, str], files: list[str]) -> dict[str, Any]:
         Path("detections.json").write_text(json.dumps(_predict(yolo, files)))
         times[runtime] = (time.perf_counter() - start) / len(files)
     return times
+
+
+def _limit_onnx_runtime() -> None:
+    """Left alone, it pins a thread to every core of the machine, whatever this process is limited to."""
+    import onnxruntime
+
+    options, session = onnxruntime.SessionOptions(), onnxruntime.InferenceSession
+    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    onnxruntime.InferenceSession = lambda path, _=None, **more: session(path, options, **more)
 
 
 def _predict(yolo: Any, files: list[str]) -> list[list[float]]:
