@@ -130,6 +130,6 @@ def test_the_geometry_is_that_of_the_boxes_after_ranging():
     records = [new_record("unread.jpg", 0, altitude_m=height) | {"width": 512, "height": 512} for height in (25, 100)]
     for record, side in zip(records, (28, 7), strict=True):
         add_box(record, [0, 0, side, side], 0)
-    cfg = config("INPUT.FRAME_SIZE [512,512] INPUT.RANGING.ALTITUDE_M 50")
+    cfg = config("INPUT.FRAME_SIZE [512,512] INPUT.RANGING.ALTITUDE_M 50", "fast")
     fit_geometry(cfg, records)
     assert (cfg.INPUT.SCALE, cfg.INPUT.OBJECT_SIZES) == (1, [14, 14])

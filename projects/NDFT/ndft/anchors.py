@@ -63,7 +63,7 @@ def _size_range(cfg: CfgNode, records: Sequence[Record]) -> tuple[float, float]:
     if not has_area.any():
         raise InputError("The training split has no boxes.")
     labels, sides = rows["category_id"], rows["bbox"][:, 2:]
-    if cfg.INPUT.RANGING.ENABLED:
+    if cfg.INPUT.RANGING.ENABLED and cfg.INPUT.OBJECT_CROP.LARGEST:  # without a limit, the crop would grow with them
         middles = rows["bbox"][:, 1] + sides[:, 1] / 2
         sides = sides * np.exp(RowCameras(cfg, records).log_zoom_at(frames, middles))[:, None]
     by_class = [sides[has_area & (labels == label)] for label in np.unique(labels[has_area])]
