@@ -6,6 +6,8 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 PYTHON_VERSION := $(shell cat .python-version)
 CREATE := "$(CONDA)" create --yes --quiet --override-channels --channel conda-forge
 PIP := "$(BIN)/python" -m pip install --quiet --root-user-action=ignore
+# The tests' models are too small to use several threads, so each core takes whole files.
+PYTEST := OMP_NUM_THREADS=1 "$(BIN)/python" -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 # OpenCV's wheel links to these, and servers often lack them.
 DESKTOP := $(if $(filter Linux,$(shell uname)),libgl libglib libxcb)
 
@@ -34,10 +36,10 @@ demo: $(READY)
 	"$(BIN)/ndft" demo
 
 test: $(READY)
-	"$(BIN)/python" -m pytest
+	$(PYTEST)
 
 test-slow: $(READY)
-	"$(BIN)/python" -m pytest -m slow
+	$(PYTEST) -m slow
 
 lint: $(READY)
 	"$(BIN)/ruff" check .

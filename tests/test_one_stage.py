@@ -55,7 +55,7 @@ def test_anchors_in_an_ignore_region_are_neither_object_nor_background():
 def test_a_kept_box_is_the_mean_of_those_that_nearly_match_it():
     boxes = np.array([[0, 0, 20, 20], [2, 0, 22, 20], [1, 0, 21, 20], [50, 0, 70, 20], [90, 0, 99, 9]], np.float32)
     scores, labels = np.array([0.8, 0.4, 0.7, 0.3, 0.01], np.float32), np.array([0, 0, 1, 0, 0])
-    kept, scores, labels = Selection(0.05, 0.5, 9).of_image(boxes, scores, labels)
+    kept, scores, labels = Selection(0.05, 0.5, 5, 9).of_image(boxes, scores, labels)
     assert kept[:, 0] == pytest.approx([2 / 3, 1, 50]) and labels.tolist() == [0, 1, 0]
     assert scores == pytest.approx([0.8, 0.7, 0.3])
 
@@ -173,6 +173,11 @@ def test_it_takes_and_gives_detectron2s_types(told):
     model.load_state_dict(torch.load(told[1] / "model_final.pth")["model"])
     (result,) = model([{"image": torch.tensor(image).permute(2, 0, 1), "height": 192, "width": 256}])
     assert result["instances"].pred_boxes.tensor[0] / 2 == pytest.approx(detector(image).xyxy[0], abs=0.01)
+
+
+def test_a_large_view_may_hold_more_objects_than_a_small_one(told):
+    detector, image = load_detector(told[1], scale=1), np.tile(read_image(told[0] / "val/1.png"), (12, 12, 1))
+    assert len(detector(image[:960, :1024])) <= 50 < len(detector(image))
 
 
 class Listener(Blobs):

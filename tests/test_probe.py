@@ -46,8 +46,8 @@ def test_a_class_that_one_group_alone_holds_cannot_be_tested():
     assert examine(GROUPS % 5 == 0, GROUPS % 5 == 0).model == 100
 
 
-def test_the_command_finds_the_light_and_not_the_labels_that_the_pixels_lack(trained, capsys):
-    data, run = map(str, trained)
+def test_the_command_finds_the_light_and_not_the_labels_that_the_pixels_lack(trained, tmp_path, capsys):
+    data, run = str(make_coco(tmp_path / "data", train=300)), str(trained[1])  # with few frames, chance spreads widely
     assert main(["probe", run, data, "--baseline", f"{run}/model_last.pth", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["weather"]["model"] == found["weather"]["baseline"] > 70

@@ -27,7 +27,7 @@ from vantage.media.video import writing_video
 from vantage.models.checkpoint import save_checkpoint
 from vantage.models.jobs import Job
 
-_FRAMES, _FEW, _GPU_FRAMES = 96, 3, 2029
+_FRAMES, _FEW, _GPU_FRAMES = 290, 3, 2029
 _VIDEO_FRAMES = 12
 
 

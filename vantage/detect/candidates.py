@@ -1,5 +1,6 @@
 """From a one-stage network's best candidates to its detections."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -17,16 +18,23 @@ type _Floats = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Selection:
-    """Suppression within each class, after which a box is the mean of the candidates that nearly match it."""
+    """Suppression within each class, after which a box is the mean of the candidates that nearly match it.
+
+    Attributes:
+        offered, most: the candidates that the network gives, and the most detections, for each megapixel.
+    """
 
     least_score: float
     nms_iou: float
+    offered: int
     most: int
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        heads = config["MODEL"]["ROI_HEADS"]
-        return cls(heads["SCORE_THRESH_TEST"], heads["NMS_THRESH_TEST"], config["TEST"]["DETECTIONS_PER_IMAGE"])
+        heads, offered = config["MODEL"]["ROI_HEADS"], config["MODEL"]["RPN"]["PRE_NMS_TOPK_TEST"]
+        return cls(
+            heads["SCORE_THRESH_TEST"], heads["NMS_THRESH_TEST"], offered, config["TEST"]["DETECTIONS_PER_IMAGE"]
+        )
 
     def __call__(self, boxes: _Floats, scores: _Floats, labels: NDArray[np.integer]) -> Found:
         """For (B, K, 4), (B, K) and (B, K)."""
@@ -35,9 +43,9 @@ class Selection:
     def of_image(
         self, boxes: _Floats, scores: _Floats, labels: NDArray[np.integer]
     ) -> tuple[_Floats, _Floats, NDArray[np.int64]]:
-        offered = np.flatnonzero(scores > self.least_score)
+        offered, most = np.flatnonzero(scores > self.least_score), self.most * math.ceil(len(scores) / self.offered)
         rows: Rows = np.column_stack([boxes[offered], scores[offered], labels[offered]]).astype(np.float64)
-        kept = rows[survivors(rows[:, :4], rows[:, 4], self.nms_iou, rows[:, 5])[: self.most]]
+        kept = rows[survivors(rows[:, :4], rows[:, 4], self.nms_iou, rows[:, 5])[:most]]
         for part, near, weights in votes(kept, rows, _VOTING_IOU):
             kept[part, :4] = weights @ rows[near, :4] / weights.sum(axis=1, keepdims=True)
         return kept[:, :4].astype(np.float32), kept[:, 4].astype(np.float32), kept[:, 5].astype(np.int64)

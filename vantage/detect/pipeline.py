@@ -174,16 +174,16 @@ class ClipPipeline:
     def look_ahead(self, samples: Sequence[Sample]) -> None:
         """Run several named frames as one batch, and keep the results for their turns."""
         with suppress(InputError):  # it is raised again at that frame's turn
-            jobs = [(sample, plan) for sample in samples for plan in self._plans_for(sample)]
+            plans = ((sample, plan) for sample in samples for plan in self._plans_for(sample))
+            jobs = [(sample, plan) for sample, plan in plans if plan not in self._ready[sample.name]]
             found = self._pipeline.run_together([(sample.read(), plan) for sample, plan in jobs])
             for (sample, plan), rows in zip(jobs, found, strict=True):
                 self._ready[sample.name][plan] = rows
 
     def _plans_for(self, sample: Sample) -> list[Plan]:
         camera = sample.camera
-        if (
-            key := (camera.size, camera.hfov_deg, camera.height_m, camera.pitch_deg, camera.roll_deg)
-        ) not in self._plans:
+        key = camera.size, camera.hfov_deg, camera.height_m, camera.pitch_deg, camera.roll_deg
+        if key not in self._plans:
             if len(self._plans) >= _KEPT_PLANS:
                 self._plans.clear()
             self._plans[key] = self._pipeline.plans(self.scaling(sample), camera)

@@ -76,7 +76,7 @@ def _levels(spec: ModelSpec, scaling: Scaling, camera: Camera, tiling: bool) -> 
         return ((whole_view(size, min(scale, _fitting(size, spec.view_size)) if spec.is_fixed else scale),),)
     bands = _bands(spec, scaling, camera)
     finest = tuple(view for rows, scale in bands for view in _views(spec, size, scale, rows))
-    if len(finest) <= (0 if spec.misses_large else 1):
+    if not (finest and (len(finest) > 1 if spec.misses_large is None else spec.misses_large)):
         return (finest,)
     usual = math.exp(np.mean([math.log(scale) for _, scale in bands]))
     last = min(_fitting(size, spec.view_size), usual / 2)

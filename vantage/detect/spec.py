@@ -13,6 +13,7 @@ from vantage.geometry.ranging import Ranging
 MUCH_LARGER = 1.5
 CPU_BATCH_PX, GPU_BATCH_PX = 2**20, 2**23
 _TOO_LARGE = 1.25
+_ONE_STAGE_VIEW_PX = 2048
 _ASSUMED_FRAME = (1366, 768)  # for a checkpoint that does not state its training frames' size
 _ASSUMED_VIEW_PX, _LEAST_VIEW_PX = 960, 512
 
@@ -30,7 +31,8 @@ class ModelSpec:
         is_fixed: it takes no image that is larger than `view_size`.
         ranging: the usual camera of those frames, if it is to be resized by distance.
         is_told: it is told each view's scale, and works that out itself where nobody knows it.
-        misses_large: some objects are too large for it at its scale, so even a small frame also gets a coarser view.
+        misses_large: whether some objects are too large for it at its scale, so that frames also need coarser views.
+            If that is not known, only those get them that are cut into views.
         is_tuned: its scale was found on labelled frames, and not by its training.
         antialias: whether its own tools average the pixels when they shrink a frame.
         nms_iou: boxes of one class from different views that overlap by more are one object.
@@ -48,7 +50,7 @@ class ModelSpec:
     is_fixed: bool = False
     ranging: Ranging | None = None
     is_told: bool = False
-    misses_large: bool = False
+    misses_large: bool | None = None
     is_tuned: bool = False
     antialias: bool = True
     nms_iou: float = 0.5
@@ -72,10 +74,12 @@ class ModelSpec:
         # The model's caps on proposals suit a training frame, so a tile must not be much larger than one may have been.
         side = MUCH_LARGER * max(width, height) * (scale or _to_sides((width, height), sides))
         side = max(round(side) if given.get("FRAME_SIZE") else _ASSUMED_VIEW_PX, _LEAST_VIEW_PX, 3 * overlap)
+        if is_one_stage(config):  # its caps grow with the view
+            side = max(side, _ONE_STAGE_VIEW_PX)
         largest, sizes = given.get("OBJECT_CROP", {}).get("LARGEST"), given.get("OBJECT_SIZES")
         stated = {
             "is_told": bool(given.get("RANGING", {}).get("TOLD")),
-            "misses_large": bool(largest and sizes and sizes[1] > _TOO_LARGE * largest),
+            "misses_large": sizes[1] > _TOO_LARGE * largest if largest and sizes else None,
             "classes": list(model["CLASS_NAMES"]),
             "frame_size": (width, height),
             "nms_iou": model["ROI_HEADS"]["NMS_THRESH_TEST"],

@@ -46,7 +46,7 @@ def join_gradients(optimizer: torch.optim.Optimizer) -> Tensor:
 def on_device(optimizer: torch.optim.Optimizer, rate: Tensor) -> Iterator[None]:
     """Meanwhile a step takes its rate from that tensor and its counts from the same device, as a CUDA graph needs.
 
-    What the optimiser saves stays as on any other device.
+    The settings that the optimiser saves stay as on any other device.
     """
     before = [dict(group) for group in optimizer.param_groups]
     for group in optimizer.param_groups:

@@ -101,7 +101,9 @@ class PhasedTrainer(TrainerBase):
             yield from self.batches(step, range(self.iter, self.iter + step.phase.steps - step.in_phase))
 
     def run_step(self) -> None:
-        step, batch = step_at(self.phases, self.iter), next(self._loader)
+        step = step_at(self.phases, self.iter)
+        with naming_memory("Add --resume DATALOADER.CACHE_GB 0 to keep the frames off it."):
+            batch = next(self._loader)
         seed = derive_seed(self.cfg.SEED, step.stream, step.in_stream, comm.get_rank())
         torch.default_generator.manual_seed(seed)  # torch.manual_seed takes a millisecond
         if self.device.type == "cuda":

@@ -1,9 +1,8 @@
 """A clip's frames, each with the conditions that its log, its tags or a conditions.csv give it."""
 
 import logging
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -69,16 +68,15 @@ class FrameReader:
         """`part` is of a folder's images, counted after the stride. They are decoded ahead in that many threads."""
         wanted = list(enumerate(clip.sources))[:: self._footage.stride][part]
         with ThreadPoolExecutor(threads or 1) as pool:
-            ahead = deque[Future[Pixels]]()
-            for turn, (index, source) in enumerate(wanted):
+            decode = partial(pool.map, buffersize=threads) if threads else map
+            for (index, source), image in zip(wanted, decode(_decoded, [one for _, one in wanted]), strict=True):
                 try:
-                    if clip.is_video:
+                    if isinstance(image, Exception):
+                        raise image
+                    if image is None:
                         yield from self._video(source)
-                        continue
-                    for _, coming in wanted[turn + len(ahead) : turn + threads]:
-                        ahead.append(pool.submit(read_image, coming.path))
-                    image = ahead.popleft().result() if threads else read_image(source.path)
-                    yield Frame(source, index + 1, None, self._resolver.of_image(source.path)), image
+                    else:
+                        yield Frame(source, index + 1, None, self._resolver.of_image(source.path)), image
                 except (InputError, MemoryError) as error:
                     self.report(source, error)
 
@@ -120,3 +118,11 @@ class FrameReader:
                 self.faulty.append(source.path)
                 self._placed[source.path] = self._resolver.of_video(source.path, logged=False)
         return self._placed[source.path]
+
+
+def _decoded(source: Source) -> Pixels | Exception | None:
+    """An image, or why it cannot be read. None for a video."""
+    try:
+        return None if source.is_video else read_image(source.path)
+    except (InputError, MemoryError) as error:
+        return error

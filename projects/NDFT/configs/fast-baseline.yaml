@@ -17,7 +17,7 @@ MODEL:
   RPN:
     IN_FEATURES: []  # from the boxes
     LOSS_WEIGHT: 2
-    PRE_NMS_TOPK_TEST: 2000
+    PRE_NMS_TOPK_TEST: 1920  # for each megapixel; TensorRT takes 3,840 at most
   ROI_HEADS:
     SCORE_THRESH_TEST: 0.01
     NMS_THRESH_TEST: 0.55

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from detectron2.config import CfgNode
 
-from ndft.ranging import RowCameras
+from ndft.crops.cameras import RowCameras
 from vantage.data.annotations import all_boxes
 from vantage.data.dataset import Record
 from vantage.errors import InputError

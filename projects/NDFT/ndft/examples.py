@@ -34,14 +34,16 @@ class _TrainingExamples:
         self.flips, self.usual = flip_axes(cfg), Ranging.from_config(cfg.INPUT.RANGING)
         self.records = DatasetFromList(list(records), copy=False)  # serialised, so that workers share one copy
 
-    def example(self, record: Record, image: Pixels, boxes: NDArray[np.float64], zoom: float) -> Example:
+    def example(
+        self, record: Record, image: Pixels, boxes: NDArray[np.float64], labels: NDArray[np.int64], zoom: float
+    ) -> Example:
         """Flip at random and pack. `boxes` are the record's in `image`'s pixels, not yet clipped."""
         size = image.shape[:2]
         for axis in self.flips:
             if np.random.random() < 0.5:
                 image = np.flip(image, 1 - axis)
                 boxes[:, [axis, axis + 2]] = size[1 - axis] - boxes[:, [axis + 2, axis]]
-        classes = torch.from_numpy(labelled_corners(record)[1])
+        classes = torch.from_numpy(labels)
         clipped = Boxes(torch.from_numpy(boxes).float())
         whole = clipped.area()
         clipped.clip(size)
@@ -80,7 +82,8 @@ class WholeFrames(_TrainingExamples):
             zoom = image.shape[0] / self.resize.get_output_shape(height, width, usual, self.resize.max_size)[0]
         image = rescale(image, self.ranging(record) or 1.0)
         factors = np.tile([image.shape[1] / width, image.shape[0] / height], 2)
-        return self.example(record, image, labelled_corners(record)[0] * factors, zoom)
+        boxes, labels = labelled_corners(record)
+        return self.example(record, image, boxes * factors, labels, zoom)
 
 
 class ObjectCrops(_TrainingExamples):
@@ -93,7 +96,7 @@ class ObjectCrops(_TrainingExamples):
     def __getitem__(self, index: int) -> Example:
         frame, chosen = self.frames[index], self.focus[index]
         record, options = self.records[frame], self.cfg.INPUT.OBJECT_CROP
-        boxes, _ = labelled_corners(record)
+        boxes, labels = labelled_corners(record)
         ranging = self.ranging(record, boxes[chosen] if chosen >= 0 else None)
         zoom = (self.cfg.INPUT.RANGING.JITTER if ranging else options.ZOOM) ** np.random.uniform(-1, 1)
         scale = self.cfg.INPUT.SCALE * (ranging or 1.0) * zoom
@@ -105,7 +108,7 @@ class ObjectCrops(_TrainingExamples):
         size = np.where(side < full, options.SIZE, np.minimum(options.SIZE, np.ceil(side * scale))).astype(int)
         view = View(region := (*start.tolist(), *(start + side).tolist()), (*size.tolist(),), region)
         crop = read_image(record["file_name"], labelled_size(record), view.region)
-        return self.example(record, resize(crop, *view.size), view.from_frame(boxes), zoom)
+        return self.example(record, resize(crop, *view.size), view.from_frame(boxes), labels, zoom)
 
 
 def crop_choices(

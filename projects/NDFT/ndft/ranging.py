@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 from detectron2.config import CfgNode
@@ -14,9 +13,8 @@ from vantage.data.annotations import all_boxes
 from vantage.data.dataset import Record, labelled_size
 from vantage.errors import choose
 from vantage.geometry import Camera
-from vantage.geometry.camera import Floats
 from vantage.geometry.ranging import Ranging
-from vantage.geometry.telling import SUBJECTS, sights
+from vantage.geometry.telling import SUBJECTS
 from vantage.media.images import image_size
 from vantage.models.config import require_at_least
 
@@ -25,7 +23,6 @@ logger = logging.getLogger(__name__)
 _LEAST_SLOPE = 0.3  # it is 1 in theory, and about 0.7 for people's boxes, which have a margin
 _LEAST_SPREAD = 0.1  # of the log distances; with less, the boxes cannot contradict the logs
 _NEAREST, _FARTHEST = (1 / 2, 1 / 1.25), (1.25, 2.5)  # what the ends of a fitted span lie between
-_KNOTS = 17
 
 
 def camera_of(record: Record) -> Camera:
@@ -34,49 +31,6 @@ def camera_of(record: Record) -> Camera:
     return Camera.of(
         record["conditions"], labelled_size(record) or (image_size(record["file_name"]) if has_lens else (1, 1))
     )
-
-
-class RowCameras:
-    """What ranging makes of each frame, at evenly spaced rows down its middle, for use on many frames at once.
-
-    Attributes:
-        sizes: (frames, 2) width and height.
-        are_known: whether each is ranged.
-        log_zooms: (frames, rows), and 0 for a frame that is not.
-    """
-
-    def __init__(self, cfg: CfgNode, records: Sequence[Record]) -> None:
-        @cache
-        def table(size: tuple[int, int], *values: tuple[str, float]) -> Floats:
-            camera = Camera.of(dict(values), size)
-            if not (usual and usual.knows(camera)):
-                return np.tile([0, np.nan, np.nan], (_KNOTS, 1))
-            points = np.linspace((size[0] / 2, 0), (size[0] / 2, size[1]), _KNOTS)
-            return np.column_stack([np.log(usual.zoom(camera, points)), sights(usual, camera, points)])
-
-        usual = Ranging.from_config(cfg.INPUT.RANGING)
-        sizes = [labelled_size(record) or image_size(record["file_name"]) for record in records]
-        poses = [
-            [(key, record["conditions"].get(key)) for key in ("pitch_deg", "altitude_m", "hfov_deg", "roll_deg")]
-            for record in records
-        ]
-        tables = np.array([table(size, *pose) for size, pose in zip(sizes, poses, strict=True)], np.float32)
-        self.sizes, self.log_zooms, self._sights = np.array(sizes), tables[..., 0], tables[..., 1:]
-        self.are_known = ~np.isnan(self._sights).all(axis=(1, 2))
-        self.pitches = np.array([Camera.of(record["conditions"], (1, 1)).pitch_deg for record in records])
-
-    def log_zoom_at(self, frames: NDArray[np.intp], rows: Floats) -> Floats:
-        """For one row of each of those frames."""
-        return self._between(self.log_zooms[..., None], frames, rows[:, None])[:, 0, 0]
-
-    def sights_at(self, frames: NDArray[np.intp], rows: Floats) -> Floats:
-        """From (N, R) rows to (N, R, 2) `sights`."""
-        return self._between(self._sights, frames, rows)
-
-    def _between(self, table: NDArray[np.float32], frames: NDArray[np.intp], rows: Floats) -> Floats:
-        share, above = np.modf((rows / self.sizes[frames, 1:]).clip(0, 1 - 1e-9) * (_KNOTS - 1))
-        first, second = (table[frames[:, None], above.astype(np.intp) + step] for step in (0, 1))
-        return first + share[..., None] * (second - first)
 
 
 def check_ranging(cfg: CfgNode) -> None:

@@ -1,5 +1,6 @@
 """A one-stage detector that is told its scale. From a batch to its losses, it never loops over images or waits."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,7 +34,6 @@ class OneStageDetector(nn.Module):
         levels: the backbone's outputs that the head reads, finest first.
         subjects: what it heeds of what it is told: `scale`, `angle`, both or nothing.
         positives: the anchors that each object takes.
-        top_k: the candidates that an image gives.
 
     Attributes:
         precision: what the backbone and the hidden layers compute in. Boxes, scores and losses are in fp32.
@@ -57,7 +57,6 @@ class OneStageDetector(nn.Module):
         input_format: str,
         positives: int,
         loss_weights: dict[str, float],
-        top_k: int,
         selection: Selection,
         adversary: Adversary | None = None,
         adversary_feature: str = "",
@@ -67,7 +66,7 @@ class OneStageDetector(nn.Module):
         channels = backbone.output_shape()[levels[-1]].channels
         self.scale_head = nn.Sequential(nn.Conv2d(channels, channels, 1), nn.ReLU(), nn.Conv2d(channels, 2, 1))
         self.is_told, self.input_format, self.precision = bool(subjects), input_format, torch.float32
-        self.positives, self.loss_weights, self.top_k, self.selection = positives, loss_weights, top_k, selection
+        self.positives, self.loss_weights, self.selection = positives, loss_weights, selection
         self.size_divisibility = max(BAND_PX, backbone.size_divisibility, *head.strides)
         self.adversary, self.adversary_feature = adversary, adversary_feature
         for name, values in (("pixel_mean", pixel_mean), ("pixel_std", pixel_std)):
@@ -100,7 +99,6 @@ class OneStageDetector(nn.Module):
                 "loss_box_reg": weight * model.RPN.BBOX_REG_LOSS_WEIGHT,
                 "loss_scale": model.DENSE_HEAD.SCALE_LOSS_WEIGHT,
             },
-            "top_k": model.RPN.PRE_NMS_TOPK_TEST,
             "selection": Selection.from_config(cfg),
         } | adversary_of(cfg, backbone)
 
@@ -136,7 +134,8 @@ class OneStageDetector(nn.Module):
         """For normalised, padded images: the (B, K, 4) boxes with the highest (B, K) scores, and their labels."""
         anchors, deltas, logits, _ = self._predict(self.features(images), told)
         count, classes = int(logits.shape[1]), int(logits.shape[2])
-        best, places = logits.flatten(1).topk(min(self.top_k, count * classes))
+        megapixels = math.ceil(int(images.shape[2]) * int(images.shape[3]) / 2**20)
+        best, places = logits.flatten(1).topk(min(megapixels * self.selection.offered, count * classes))
         cells = places // classes
         boxes = decode(deltas.gather(1, cells[..., None].expand(-1, -1, 4)), anchors[cells])
         return boxes, probability(best), places - cells * classes
