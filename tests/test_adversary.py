@@ -8,7 +8,7 @@ from detectron2.structures import Boxes, Instances
 from detectron2.utils.events import EventStorage
 
 from ndft.adversary import Adversary, HeadTrainer
-from ndft.adversary.heads import NuisanceHead, pyramid_pool
+from ndft.adversary.heads import HEADS, pyramid_pool
 from ndft.adversary.memory import Recent, balanced_accuracy, tally
 from ndft.adversary.objectives import OBJECTIVES
 
@@ -30,8 +30,9 @@ def test_padding_does_not_reach_the_pooled_features():
 
 
 @pytest.mark.parametrize(("channels", "width"), [(8, 32), (32, 32), (16, 8)])
-def test_a_head_judges_each_frame_alone(channels, width):
-    head = NuisanceHead(channels, 3, [4, 2, 1], width)
+@pytest.mark.parametrize("kind", HEADS)
+def test_a_head_judges_each_frame_alone(kind, channels, width):
+    head = HEADS[kind](channels, 3, [4, 2, 1], width)
     pooled = torch.randn(5, channels, 21)
     assert torch.allclose(head(pooled)[:1], head(pooled[:1]), atol=1e-5)
 
@@ -81,7 +82,7 @@ def test_heads_learn_a_rare_class_and_forget_it_at_a_restart():
     pooled, _ = adversary.queue.columns()
     trainer.restart()
     assert not trainer.optimizer.state and not len(adversary.queue)
-    assert (adversary.heads[0](pooled).softmax(dim=1) - 0.5).abs().max() < 0.15
+    assert (adversary.heads[0](pooled).softmax(dim=-1) - 0.5).abs().max() < 0.15
 
 
 def test_replay_moves_the_adversary_a_hundredth_of_the_way():

@@ -139,6 +139,7 @@ def _describe(path: Path, cfg: CfgNode, graph: Graph, trained_on: TrainedOn) -> 
         node, _, leaf = key.rpartition(".")
         (config[node] if node else config)[leaf] = blank
     config.get("VIEWSEG", {}).pop("TEACHER", None)
+    config["DATASETS"].pop("UNLABELLED", None)
     entries = {
         "vantage_format_version": FORMAT_VERSION if graph.is_fixed else 1,
         "vantage_version": vantage.__version__,

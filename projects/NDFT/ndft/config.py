@@ -15,6 +15,9 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.MODEL.ROI_BOX_HEAD.CONTEXT = 1.4
     cfg.MODEL.DENSE_HEAD = CfgNode({"NUM_CONV": 1, "SCALE_LOSS_WEIGHT": 0.2})
     cfg.DATALOADER.CACHE_GB = 4.0
+    cfg.DATALOADER.BALANCE = []
+    cfg.DATALOADER.UNLABELLED_SHARE = 0.25
+    cfg.DATASETS.UNLABELLED = ()
     cfg.TEST.DETECTIONS_PER_IMAGE = 500
     cfg.TEST.PROTOCOL = ""
 
@@ -51,6 +54,7 @@ def add_ndft_config(cfg: CfgNode) -> None:
     cfg.NDFT.RESTART_PERIOD = 1000
     cfg.NDFT.HEAD_STEPS = 250
     cfg.NDFT.HEAD = CfgNode()
+    cfg.NDFT.HEAD.KIND = "pooled"
     cfg.NDFT.HEAD.IN_FEATURE = "res4"
     cfg.NDFT.HEAD.CLASSES = []
     cfg.NDFT.HEAD.LEVELS = (14, 7, 4)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ndft.modeling.ignoring import IGNORE
 from ndft.ranging import camera_of
-from vantage.data.annotations import all_boxes
+from ndft.sampling import crop_choices, frame_choices
 from vantage.data.dataset import Record, labelled_size
 from vantage.data.nuisances import Nuisance
 from vantage.engine.batches import Example
@@ -63,11 +63,11 @@ class _TrainingExamples:
 
 
 class WholeFrames(_TrainingExamples):
-    """Each frame as often as any other, at INPUT.SCALE or else resized by Detectron2's MIN_SIZE_TRAIN."""
+    """Frames at INPUT.SCALE or else resized by Detectron2's MIN_SIZE_TRAIN."""
 
     def __init__(self, cfg: CfgNode, records: Sequence[Record], nuisances: Sequence[Nuisance]) -> None:
         super().__init__(cfg, records, nuisances)
-        self.weights, self.frames = np.ones(len(records)), np.arange(len(records))
+        self.weights, self.frames = frame_choices(cfg, records), np.arange(len(records))
         self.resize: T.ResizeShortestEdge = build_augmentation(cfg, is_train=True)[0]
 
     def __getitem__(self, index: int) -> Example:
@@ -109,33 +109,6 @@ class ObjectCrops(_TrainingExamples):
         view = View(region := (*start.tolist(), *(start + side).tolist()), (*size.tolist(),), region)
         crop = read_image(record["file_name"], labelled_size(record), view.region)
         return self.example(record, resize(crop, *view.size), view.from_frame(boxes), labels, zoom)
-
-
-def crop_choices(
-    cfg: CfgNode, records: Sequence[Record]
-) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.int64]]:
-    """Crops each hold a chosen object, rare classes more often, or are from anywhere.
-
-    Most of an aerial frame is empty, so a step on crops learns as much for a fraction of the pixels.
-
-    Returns:
-        Each choice's weight, its frame, and its object's place among that frame's boxes, or -1.
-    """
-    options = cfg.INPUT.OBJECT_CROP
-    frames, rows = all_boxes(records)
-    objects = np.flatnonzero(~rows["iscrowd"])
-    focus = objects - np.searchsorted(frames, frames[objects])
-    frames, labels = frames[objects], rows["category_id"][objects]
-    # An object in a crowd is also seen in its neighbours' crops.
-    _, crowd, crowd_sizes = np.unique(frames * (labels.max() + 1) + labels, return_inverse=True, return_counts=True)
-    weights = crowd_sizes[crowd] ** -0.5
-    weights *= np.bincount(labels, weights)[labels] ** -options.CLASS_BALANCE
-    weights *= (1 - options.ANYWHERE) / weights.sum()
-    return (
-        np.concatenate([weights, np.full(len(records), options.ANYWHERE / len(records))]),
-        np.concatenate([frames, np.arange(len(records))]),
-        np.concatenate([focus, np.full(len(records), -1)]),
-    )
 
 
 def labelled_corners(record: Record) -> tuple[NDArray[np.float64], NDArray[np.int64]]:

@@ -13,6 +13,7 @@ from vantage.data.annotations import all_boxes
 from vantage.data.catalog import category_ids, dataset_nuisances, training_classes
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance
+from vantage.data.unlabelled import UNLABELLED, unlabelled_records
 from vantage.detect.spec import is_one_stage
 from vantage.errors import InputError, choose, suggest
 from vantage.geometry.views import require_scale
@@ -62,7 +63,8 @@ def fit_config(cfg: CfgNode, records: Sequence[Record]) -> None:
     _check_crops(cfg)
     _require_boxes(records)
     _fit_classes(cfg)
-    _fit_nuisances(cfg, records)
+    require_at_least(cfg, "DATALOADER.UNLABELLED_SHARE", 0, below=1)
+    _fit_nuisances(cfg, [*records, *unlabelled_records(cfg.DATASETS.UNLABELLED)])
     if cfg.INPUT.RANGING.ENABLED:
         fit_ranging(cfg, records)
     if not cfg.INPUT.RANGING.ENABLED:
@@ -104,11 +106,14 @@ def _fit_nuisances(cfg: CfgNode, records: Sequence[Record]) -> None:
     frames = [record["conditions"] for record in records]
     defined = {nuisance.name for nuisance in dataset_nuisances(cfg, cfg.DATASETS.TRAIN[0])}
     columns = {column for frame in frames for column in frame}
-    for name in sorted(cfg.NDFT.GAMMA.keys() - defined):  # a column needs no definition to be a nuisance
+    named = dict.fromkeys(map(str, cfg.DATALOADER.BALANCE), "DATALOADER.BALANCE") | dict.fromkeys(
+        cfg.NDFT.GAMMA, "NDFT.GAMMA"
+    )
+    for name in sorted(named.keys() - defined):  # a column needs no definition to be a nuisance
         if column_key(name) not in columns:
             advice = suggest(name, defined | columns) or f" The columns are: {', '.join(sorted(columns)) or 'none'}."
-            raise InputError(f"NDFT.GAMMA names '{name}', which is neither a nuisance nor a column.{advice}")
-        merge(cfg.NUISANCES, {name: {}}, "NDFT.GAMMA")
+            raise InputError(f"{named[name]} names '{name}', which is neither a nuisance nor a column.{advice}")
+        merge(cfg.NUISANCES, {name: {}}, named[name])
 
     nuisances = {}
     for given in dataset_nuisances(cfg, cfg.DATASETS.TRAIN[0]):
@@ -116,6 +121,9 @@ def _fit_nuisances(cfg: CfgNode, records: Sequence[Record]) -> None:
         if fitted != given and fitted.classes:
             merge(cfg.NUISANCES, {fitted.name: fitted.to_config()}, "the training split")
 
+    for name in cfg.DATALOADER.BALANCE:
+        if lack := nuisances[name].lack([record["conditions"] for record in records if UNLABELLED not in record]):
+            raise InputError(f"DATALOADER.BALANCE: in the training split, the nuisance '{name}' {lack}.")
     wanted = list(cfg.NDFT.GAMMA)
     for name in wanted:
         require_at_least(cfg, f"NDFT.GAMMA.{name}", 0)

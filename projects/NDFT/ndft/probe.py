@@ -116,6 +116,7 @@ def _steady(own: CfgNode, leader: CfgNode) -> CfgNode:
     cfg = own.clone()
     crop, led = cfg.INPUT.OBJECT_CROP, leader.INPUT.OBJECT_CROP
     crop.ANYWHERE, crop.CLASS_BALANCE, crop.ZOOM = led.ANYWHERE, led.CLASS_BALANCE, 1.0
+    cfg.DATALOADER.BALANCE = []
     cfg.INPUT.RANGING.JITTER, cfg.INPUT.RANGING.DROPOUT = 1.0, 0.0
     cfg.INPUT.MIN_SIZE_TRAIN, cfg.INPUT.MIN_SIZE_TRAIN_SAMPLING = (cfg.INPUT.MIN_SIZE_TEST,), "choice"
     cfg.NDFT.HEAD.IN_FEATURE = leader.NDFT.HEAD.IN_FEATURE

@@ -26,6 +26,7 @@ from vantage.data.classes import require_known
 from vantage.data.dataset import Record
 from vantage.data.nuisances import Nuisance
 from vantage.data.provenance import TrainedOn
+from vantage.data.unlabelled import unlabelled_records
 from vantage.detect import Detector, ModelSpec, Pipeline, load_detector
 from vantage.detect.backends.exported import ExportedDetector
 from vantage.detect.candidates import Selection
@@ -79,6 +80,7 @@ class NDFT(Project):
             raise InputError("To train, MODEL.META_ARCHITECTURE must be OneStageDetector or NDFTRCNN.")
         if cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS:
             records = [record for record in records if record["annotations"]]
+        records = [*records, *unlabelled_records(cfg.DATASETS.UNLABELLED)]
         if isinstance(model, OneStageDetector):
             return NDFTTrainer(cfg, model, CropFeed(cfg, records, _hidden_nuisances(cfg)))
         fold_frozen(model)

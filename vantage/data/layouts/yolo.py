@@ -20,6 +20,7 @@ from vantage.media.images import IMAGE_SUFFIXES, UnreadableImageError, find_file
 
 _ROW = re.compile(r"\s*[\d.]+([ \t]+[-\d.,eE]+){4}")
 _IMAGE_FOLDERS = ("images", "jpegimages")
+_UNLABELLED = {"unlabelled", "unlabeled"}  # in these folders, no label file does not mean no objects
 _SIDECARS = (".xml", ".json")
 _OWN_FOLDER = re.compile(r"([^/]+/)?(images|jpegimages|labels|obj_[^/]+_data)/", re.IGNORECASE)
 
@@ -95,7 +96,11 @@ class _Frames:
             labels[split] = {image: self._label(image) for image in images}
             if copies := len(images) - len(labels[split]):
                 self._notes.append(f"{split} lists {copies} images again. Each counts once.")
+            labels[split] = {one: label for one, label in labels[split].items() if label or not self._is_set_aside(one)}
         return labels
+
+    def _is_set_aside(self, image: str) -> bool:
+        return not _UNLABELLED.isdisjoint(os.path.relpath(os.path.dirname(image), self._root).casefold().split(os.sep))
 
     def _image_list(self, split: str, path: Path) -> ImageList:
         here = os.path.relpath(path.parent, self._root)
@@ -131,7 +136,7 @@ class _Frames:
                 continue
             is_own = _OWN_FOLDER.match(name[len(str(self._root)) + 1 :])
             if path.suffix.lower() in IMAGE_SUFFIXES:
-                images += [path] if is_own else []
+                images += [path] if is_own and not self._is_set_aside(name) else []
             else:
                 spare[path.stem] += [] if name in owned else [path]
                 if path.suffix.lower() == ".txt" and (is_own or str(path.parent) in expected) and _holds_rows(path):

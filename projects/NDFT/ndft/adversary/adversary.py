@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from ndft.adversary.heads import NuisanceHead, pyramid_pool
+from ndft.adversary.heads import HEADS, by_verdict, pyramid_pool
 from ndft.adversary.memory import Recent, balanced_accuracy, tally
 from ndft.adversary.objectives import OBJECTIVES, entropy
 from vantage.errors import choose
@@ -23,6 +23,7 @@ class Adversary(nn.Module):
         classes: each nuisance's number of classes. Labels are (N, nuisances), in this order, -1 if unknown.
         gamma: each nuisance's weight in the detector's loss (γ). At 0 its head only watches.
         objective: `entropy`, `reversal` or `auxiliary`.
+        kind: `pooled` heads judge the whole map, and `cells` each cell of the pyramid.
         levels: the side of each grid of the spatial pyramid.
         width: conv5's output channels.
     """
@@ -34,6 +35,7 @@ class Adversary(nn.Module):
         gamma: Mapping[str, float],
         *,
         objective: str = "entropy",
+        kind: str = "pooled",
         levels: Sequence[int] = (4, 2),
         width: int = 128,
         queue_size: int = 256,
@@ -41,7 +43,8 @@ class Adversary(nn.Module):
         super().__init__()
         self.classes, self.gamma, self.levels = dict(classes), dict(gamma), tuple(levels)
         self.objective = choose("NDFT.OBJECTIVE", objective, OBJECTIVES)
-        self.heads = nn.ModuleList(NuisanceHead(channels, count, levels, width) for count in classes.values())
+        head = choose("NDFT.HEAD.KIND", kind, HEADS)
+        self.heads = nn.ModuleList(head(channels, count, levels, width) for count in classes.values())
         self.requires_grad_(False)
         self.queue = Recent(queue_size)
         self.verdicts = Recent(queue_size)
@@ -58,9 +61,9 @@ class Adversary(nn.Module):
         pooled = pyramid_pool(features.float(), self.levels, valid)
         logits = [head(pooled) for head in self.heads]
         self.queue.push(pooled, labels)
-        self.verdicts.push(labels, *logits)
+        self.verdicts.push(labels, *(one.mean(dim=1) for one in logits))
         return {
-            f"loss_nuisance_{name}": self.gamma[name] * self.objective(head_logits, head_labels)
+            f"loss_nuisance_{name}": self.gamma[name] * self.objective(*by_verdict(head_logits, head_labels))
             for name, head_logits, head_labels in zip(self.classes, logits, labels.T, strict=True)
             if self.gamma[name]
         }

@@ -9,6 +9,7 @@ from detectron2.utils import comm
 from torch import Tensor
 
 from ndft.adversary.adversary import Adversary
+from ndft.adversary.heads import by_verdict
 from ndft.adversary.memory import Recent, balanced_accuracy, class_counts, tally
 from ndft.adversary.objectives import cross_entropy
 from vantage.data.nuisances import UNKNOWN
@@ -53,8 +54,8 @@ class HeadTrainer:
         logits = [head(sample) for head in self.heads]
         loss = torch.stack(
             [
-                cross_entropy(head_logits, sample_labels[:, i], balancing_weights(labels[:, i], head_logits.shape[1]))
-                for i, head_logits in enumerate(logits)
+                cross_entropy(*by_verdict(one, sample_labels[:, i]), balancing_weights(labels[:, i], one.shape[2]))
+                for i, one in enumerate(logits)
             ]
         ).sum()
         self.optimizer.zero_grad()
@@ -62,7 +63,7 @@ class HeadTrainer:
         loss = loss.detach()
         average_over_ranks([loss, *(p.grad for p in self.heads.parameters() if p.grad is not None)])
         self.optimizer.step()
-        self.window.push(sample_labels, torch.stack([one.argmax(dim=1) for one in logits], dim=1))
+        self.window.push(sample_labels, torch.stack([one.mean(dim=1).argmax(dim=1) for one in logits], dim=1))
         self._hand_over(beta)
         return loss
 

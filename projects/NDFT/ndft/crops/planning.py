@@ -9,9 +9,10 @@ from detectron2.config import CfgNode
 from numpy.typing import NDArray
 
 from ndft.crops.cameras import RowCameras
-from ndft.examples import MIN_VISIBLE, crop_choices, labelled_corners
+from ndft.examples import MIN_VISIBLE, labelled_corners
 from ndft.modeling.batch import NOISES
 from ndft.modeling.ignoring import IGNORE
+from ndft.sampling import crop_choices
 from vantage.data.dataset import Record
 from vantage.data.nuisances import UNKNOWN, Nuisance
 from vantage.engine.batches import resample

@@ -27,6 +27,7 @@ def adversary_of(cfg: CfgNode, backbone: Backbone) -> dict[str, Any]:
             dict(zip(cfg.NDFT.GAMMA, head.CLASSES, strict=True)),
             cfg.NDFT.GAMMA,
             objective=cfg.NDFT.OBJECTIVE,
+            kind=head.KIND,
             levels=head.LEVELS,
             width=head.WIDTH,
             queue_size=cfg.NDFT.QUEUE_SIZE,
