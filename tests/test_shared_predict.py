@@ -24,7 +24,7 @@ def files(folder):
 def test_each_frame_goes_to_one_process_and_the_loads_are_even(keeps_whole):
     counts = {"a.mp4": 30, "b.jpg": 100, "c.jpg": 3, "d.mp4": 29}
     clips = [Clip(name, [Source(Path(name), name, name)]) for name in counts]
-    shares = deal(clips, list(counts.values()), 2, keeps_whole)
+    shares = deal(clips, list(counts.values()), 2, lambda clip: keeps_whole)
     dealt = [(share.clip.name, index) for share in shares for index in range(counts[share.clip.name])[share.part]]
     assert dealt == [(name, index) for name, count in counts.items() for index in range(count)]
     loads = sorted(sum(share.frames for share in shares if share.rank == rank) for rank in (0, 1))

@@ -190,6 +190,8 @@ def _render_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--hfov", type=options.finite, metavar="DEGREES", help="default: 36 to 54, or for climbs 70")
     parser.add_argument("--tie", choices=plan.NUISANCES, help="in training only, this decides what is on the streets")
     parser.add_argument("--video", action="store_true", help="also write each shot as an MP4 with a DJI-style SRT")
+    parser.add_argument("--passes", type=int, metavar="N", help="2 flies out and back (default: 1)")
+    parser.add_argument("--faulty-logs", action="store_true", help="give the logs a real aircraft's drift and lag")
 
 
 def _render(args: argparse.Namespace) -> None:

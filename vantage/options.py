@@ -65,7 +65,7 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
         "--takeoff-elevation",
         type=finite,
         metavar="METRES",
-        help="for logs that give only height above sea level",
+        help="for logs that give only height above sea level, and for a terrain model",
     )
     heights.add_argument(
         "--altitude-is-relative",

@@ -66,7 +66,7 @@ def large_video(bench: Bench) -> Iterator[Row]:
 
     def tracking(model: Path) -> Contender:
         detector, footage = load_detector(model, scale=1), Footage([video], bench.scratch / "tracked")
-        return lambda: seconds_for(lambda: predict(detector, footage, tracker="botsort")) / count
+        return lambda: seconds_for(lambda: predict(detector, footage, tracker="ground")) / count
 
     times = bench.medians({"ours": tracking(bench.model), "theirs": tracking(two_stage)})
     yield Row("A 4K frame, tracked and drawn, `fast`", "`light-rcnn`", times["ours"], times["theirs"])

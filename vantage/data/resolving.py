@@ -42,12 +42,12 @@ class Stated:
     offset_s: float | None = None
 
 
-def add_own_conditions(record: Record, heights: Heights) -> list[str]:
+def add_own_conditions(record: Record, heights: Heights, placed: bool = False) -> list[str]:
     """Give a record what its image's tags and name say, and its date as a group. Returns the tags' warnings."""
     path, warnings = Path(record["file_name"]), []
     with contextlib.suppress(UnreadableImageError):  # scoring needs no images; whatever decodes this one names it
         log, date = read_photo(path, heights)
-        record["conditions"] |= log.samples[0].conditions()
+        record["conditions"] |= log.samples[0].conditions(placed)
         record["group"], warnings = record["group"] or date, log.warnings
     record["conditions"] |= hit_uav.conditions_in_name(path)
     return warnings
@@ -56,13 +56,16 @@ def add_own_conditions(record: Record, heights: Heights) -> list[str]:
 class Resolver:
     """For files that are not opened as a dataset. The tables above them are read at once, so a bad one stops the job.
 
+    Args:
+        placed: the conditions include the logs' positions, so the caller must choose which of them it writes.
+
     Attributes:
         columns: those that the tables and the user give.
         groups: those that the tables put the files in.
     """
 
-    def __init__(self, paths: Sequence[Path], stated: Stated) -> None:
-        self._stated, self._values = stated, Conditions.parse(stated.values)
+    def __init__(self, paths: Sequence[Path], stated: Stated, placed: bool = False) -> None:
+        self._stated, self._values, self._placed = stated, Conditions.parse(stated.values), placed
         self._listed: dict[str, dict[str, Any]] = defaultdict(dict)
         self.groups: dict[Path, str] = {}
         self._said: set[str] = set()
@@ -77,7 +80,8 @@ class Resolver:
         self.columns = list(dict.fromkeys(key for one in (*self._listed.values(), self._values) for key in one))
 
     def of_image(self, path: Path) -> Conditions:
-        for warning in set(add_own_conditions(record := new_record(path, 0), self._stated.heights)) - self._said:
+        record = new_record(path, 0)
+        for warning in set(add_own_conditions(record, self._stated.heights, self._placed)) - self._said:
             logger.warning("%s, and perhaps more photos: %s.", path, warning)
             self._said.add(warning)
         return self._over(record["conditions"], path)
@@ -94,7 +98,7 @@ class Resolver:
         is_silent = all(timeline.at((duration or 0) * share / 20) == Sample() for share in range(21))
         if is_silent and (self._stated.log or self._stated.offset_s is not None):
             raise InputError(f"{log.path} gives no conditions for the time of {path.name}. Check --log and --offset.")
-        return lambda time: self._over(timeline.at(time).conditions(), path)
+        return lambda time: self._over(timeline.at(time).conditions(self._placed), path)
 
     def _over(self, own: Mapping[str, Any], path: Path) -> Conditions:
         return Conditions(own) | self._listed.get(str(path), {}) | self._values

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
+import supervision as sv
 from numpy.typing import NDArray
 
 from vantage.detect.planning import Plan
@@ -17,6 +18,7 @@ SCORE, LABEL = 4, 5
 _SLACK_PX = 8  # two views may disagree by this on which side of their seam an object is
 _PART = 0.8
 _SURE = 0.6
+_SAME_BOX = 0.9
 _AT_ONCE = 128
 _OUTWARDS = np.array([-1, -1, 1, 1])
 
@@ -67,6 +69,13 @@ def survivors(
     classes = np.zeros(len(sized), np.int32) if labels is None else labels.astype(np.int32)
     kept = cv2.dnn.NMSBoxesBatched(sized, scores.astype(np.float32), classes, 0, iou)  # type: ignore[arg-type]
     return np.asarray(kept).astype(np.intp)
+
+
+def surest(found: sv.Detections, threshold: float) -> sv.Detections:
+    """Those at or above that score. A box that is offered under two classes counts as the likelier one."""
+    scores = np.asarray(found.confidence)
+    rows = np.flatnonzero(scores >= threshold)
+    return found.select(rows[survivors(found.xyxy[rows], scores[rows], _SAME_BOX)])
 
 
 def overlaps(some: Rows, others: Rows) -> Floats:

@@ -1,22 +1,29 @@
-"""Follow detections from frame to frame, with the `trackers` library."""
+"""Follow detections from frame to frame: over the ground, or with the `trackers` library."""
 
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
 
 import cv2
 import numpy as np
 import supervision as sv
-from trackers import BoTSORTTracker, SORTTracker
 
+from vantage.detect.following import Follower
 from vantage.detect.merging import survivors
 from vantage.errors import choose
+from vantage.geometry.motion import GroundMotion, Shift
+from vantage.mapping.sightings import Ints, Sightings
 from vantage.media.images import Pixels
 
 logging.getLogger("trackers").setLevel(logging.ERROR)  # it warns of each frame that has no texture
 
+type _Assign = Callable[[Sightings, Pixels, Shift | None], Ints]  # each box's track from 1, or 0
+
+GROUND = "ground"
 _SAME_OBJECT_IOU = 0.6
-_LOW_SHARE = 0.5  # boxes down to this share of the threshold may continue a track, though not start one
+_LOW_SHARE = 0.5  # boxes down to this share of the threshold may belong to a track, though not make one
 _MOTION_PX = 640
 
 
@@ -24,35 +31,38 @@ class Tracker:
     """One clip's tracks. Call it with each frame in turn.
 
     Args:
-        kind: `botsort`, which takes out the camera's motion and keeps tracks through weak detections, or the
-            paper's `sort`.
-        threshold: the score that starts a track.
+        kind: `ground`, which goes by distance over the ground; `botsort`, which goes by overlap once the camera's
+            motion is taken out; or the paper's `sort`.
+        threshold: the score that makes a track.
     """
 
-    def __init__(self, kind: str = "botsort", fps: float = 30, threshold: float = 0.5) -> None:
-        self._kind, self._fps, self._threshold = choose("The tracker", kind, _KINDS), fps, threshold
-        self._tracker: BoTSORTTracker | SORTTracker | None = None
+    def __init__(self, kind: str = GROUND, fps: float = 30, threshold: float = 0.5) -> None:
+        self._assign = choose("The tracker", kind, _KINDS)(fps, threshold)
+        self._least, self._threshold = threshold * (1 if kind == "sort" else _LOW_SHARE), threshold
+        self._motion = GroundMotion() if kind == GROUND else None
+        self._strong, self._ids = Counter[int](), dict[int, int]()
         self._votes: dict[int, Counter[int]] = defaultdict(Counter)
 
     def __call__(self, found: sv.Detections, image: Pixels) -> sv.Detections:
         """The boxes that belong to a track, with its `tracker_id` from 1, and its likeliest class so far."""
-        if self._tracker is None:
-            self._tracker = self._kind(self._fps, self._threshold, max(1, round(max(image.shape) / _MOTION_PX)))
-        uses_frames = isinstance(self._tracker, BoTSORTTracker)
-        scores, labels = np.asarray(found.confidence), np.asarray(found.class_id)
-        rows = np.flatnonzero(scores >= self._threshold * (_LOW_SHARE if uses_frames else 1))
+        seen = self.offer(found, image, self._motion(image) if self._motion else None)
+        self._strong.update(seen.tracks[seen.scores >= self._threshold].tolist())
+        seen = seen[np.array([not self._motion or self._strong[track] > 1 for track in seen.tracks.tolist()], bool)]
+        ids = [self._ids.setdefault(track, len(self._ids) + 1) for track in seen.tracks.tolist()]
+        for id_, label, score in zip(ids, seen.labels.tolist(), seen.scores.tolist(), strict=True):
+            self._votes[id_][label] += score
+        voted = np.array([self.label(id_) for id_ in ids], np.int64)
+        return sv.Detections(seen.corners, confidence=seen.scores, class_id=voted, tracker_id=np.array(ids, np.int64))
+
+    def offer(self, found: sv.Detections, image: Pixels, shift: Shift | None, frame: int = 0) -> Sightings:
+        """In place of a call, for one who judges the tracks at the clip's end: every box that may belong to one."""
+        scores = np.asarray(found.confidence)
+        rows = np.flatnonzero(scores >= self._least)
         # One object may be offered under several classes, and its class may flicker.
         rows = rows[survivors(found.xyxy[rows], scores[rows], _SAME_OBJECT_IOU)]
-        offered = sv.Detections(found.xyxy[rows], confidence=scores[rows], class_id=labels[rows], data={"row": rows})
-        tracked = self._tracker.update(offered, cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if uses_frames else None)
-        ids = np.zeros(len(found), np.int64)
-        if len(tracked):
-            ids[np.asarray(tracked.data["row"], np.intp)] = np.asarray(tracked.tracker_id) + 1
-        rows = rows[ids[rows] > 0]
-        for id_, label, score in zip(ids[rows].tolist(), labels[rows].tolist(), scores[rows].tolist(), strict=True):
-            self._votes[id_][label] += score
-        voted = np.array([self.label(id_) for id_ in ids[rows].tolist()], np.int64)
-        return sv.Detections(found.xyxy[rows], confidence=scores[rows], class_id=voted, tracker_id=ids[rows])
+        seen = Sightings.of(found.select(rows), image)
+        tracks = self._assign(seen, image, shift)
+        return replace(seen, frames=seen.frames + frame, tracks=tracks)[tracks > 0]
 
     def label(self, track_id: int) -> int:
         """The class with the most score over the whole track."""
@@ -63,20 +73,51 @@ class Tracker:
         return Counter(map(self.label, self._votes))
 
 
-def _botsort(fps: float, threshold: float, downscale: int) -> BoTSORTTracker:
-    return BoTSORTTracker(
-        frame_rate=fps,
-        track_activation_threshold=threshold,
-        high_conf_det_threshold=threshold,
-        minimum_iou_threshold_first_assoc=0.1,
-        minimum_iou_threshold_second_assoc=0.3,
-        minimum_iou_threshold_unconfirmed_assoc=0.15,
-        cmc_downscale=downscale,
-    )
+def _ground(fps: float, threshold: float) -> _Assign:
+    follower = Follower()
+
+    def assign(seen: Sightings, image: Pixels, shift: Shift | None) -> Ints:
+        follower.advance(1 / fps, shift.step if shift else None)
+        return follower.meet(seen, threshold)
+
+    return assign
 
 
-def _sort(fps: float, threshold: float, downscale: int) -> SORTTracker:
-    return SORTTracker(frame_rate=fps, track_activation_threshold=threshold)
+def _botsort(fps: float, threshold: float) -> _Assign:
+    from trackers import BoTSORTTracker
+
+    @cache
+    def tracker(downscale: int) -> BoTSORTTracker:
+        return BoTSORTTracker(
+            frame_rate=fps,
+            track_activation_threshold=threshold,
+            high_conf_det_threshold=threshold,
+            minimum_iou_threshold_first_assoc=0.1,
+            minimum_iou_threshold_second_assoc=0.3,
+            minimum_iou_threshold_unconfirmed_assoc=0.15,
+            cmc_downscale=downscale,
+        )
+
+    def assign(seen: Sightings, image: Pixels, shift: Shift | None) -> Ints:
+        own = tracker(max(1, round(max(image.shape) / _MOTION_PX)))
+        return _ids(seen, partial(own.update, frame=cv2.cvtColor(image, cv2.COLOR_RGB2BGR)))
+
+    return assign
 
 
-_KINDS: dict[str, Callable[[float, float, int], BoTSORTTracker | SORTTracker]] = {"botsort": _botsort, "sort": _sort}
+def _sort(fps: float, threshold: float) -> _Assign:
+    from trackers import SORTTracker
+
+    tracker = SORTTracker(frame_rate=fps, track_activation_threshold=threshold)
+    return lambda seen, image, shift: _ids(seen, tracker.update)
+
+
+def _ids(seen: Sightings, update: Callable[[sv.Detections], sv.Detections]) -> Ints:
+    offered = sv.Detections(seen.corners, None, seen.scores, seen.labels, data={"row": np.arange(len(seen))})
+    ids = np.zeros(len(seen), np.int64)
+    if len(tracked := update(offered)):
+        ids[np.asarray(tracked.data["row"], np.intp)] = np.asarray(tracked.tracker_id) + 1
+    return ids
+
+
+_KINDS: dict[str, Callable[[float, float], _Assign]] = {GROUND: _ground, "botsort": _botsort, "sort": _sort}

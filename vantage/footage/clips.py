@@ -7,11 +7,13 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from vantage.data.names import distinct, distinct_stems, short_names
 from vantage.errors import InputError
 from vantage.media.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES, count_unread, find_files, natural
+from vantage.media.mosaic import is_mosaic
 from vantage.media.video import VIDEO_SUFFIXES
 from vantage.outputs import written_by
 
@@ -40,6 +42,10 @@ class Source:
     @property
     def is_video(self) -> bool:
         return self.path.suffix.lower() in VIDEO_SUFFIXES
+
+    @cached_property
+    def is_mosaic(self) -> bool:
+        return is_mosaic(self.path)
 
     @property
     def drawing(self) -> str:

@@ -1,5 +1,6 @@
 """A clip's frames, each with the conditions that its log, its tags or a conditions.csv give it."""
 
+import itertools
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from vantage.data.resolving import Resolver, Stated
 from vantage.errors import InputError
@@ -16,6 +19,7 @@ from vantage.geometry.camera import Camera
 from vantage.geometry.samples import Sample
 from vantage.media import video
 from vantage.media.images import Pixels, read_image
+from vantage.media.mosaic import Mosaic
 from vantage.telemetry import Heights
 from vantage.telemetry.conditions import Conditions
 from vantage.terminal import name_fault
@@ -45,16 +49,18 @@ def count_frames(clip: Clip, stride: int) -> int:
 
 
 class FrameReader:
-    """
+    """The frames' conditions include their positions.
+
     Attributes:
         columns: the conditions that the user's tables and options give.
         faulty: the files that could not be used, or not all of them. Each has been named.
     """
 
-    def __init__(self, footage: Footage, sources: Sequence[Source]) -> None:
+    def __init__(self, footage: Footage, sources: Sequence[Source], mosaics: bool = False) -> None:
         heights = Heights(footage.takeoff_elevation_m, footage.altitude_is_relative)
         stated = Stated(footage.stated, heights, footage.log, footage.offset_s)
-        self._footage, self._resolver = footage, Resolver([source.path for source in sources], stated)
+        self._footage, self._resolver = footage, Resolver([source.path for source in sources], stated, placed=True)
+        self._mosaics = mosaics
         self.columns = self._resolver.columns
         self.faulty: list[Path] = []
         self._placed: dict[Path, Callable[[float], Conditions]] = {}
@@ -69,7 +75,7 @@ class FrameReader:
         wanted = list(enumerate(clip.sources))[:: self._footage.stride][part]
         with ThreadPoolExecutor(threads or 1) as pool:
             decode = partial(pool.map, buffersize=threads) if threads else map
-            for (index, source), image in zip(wanted, decode(_decoded, [one for _, one in wanted]), strict=True):
+            for (index, source), image in zip(wanted, decode(self._decoded, [one for _, one in wanted]), strict=True):
                 try:
                     if isinstance(image, Exception):
                         raise image
@@ -80,9 +86,18 @@ class FrameReader:
                 except (InputError, MemoryError) as error:
                     self.report(source, error)
 
+    def again(self, sources: Sequence[Source]) -> Iterator[Pixels]:
+        """The pictures of a clip's first frames, given each one's file."""
+        if not sources[0].is_video:
+            return (read_image(source.path) for source in sources)
+        frames = video.read_frames(sources[0].path, lambda index, _: index % self._footage.stride == 0)
+        return (image for _, _, image in itertools.islice(frames, len(sources)))
+
     def samples(self, clip: Clip) -> Iterator[Sample]:
         """A folder's images, or frames from all along a video. A file's faults are named when its turn comes."""
         for source in clip.sources[:: self._footage.stride]:
+            if self._mosaics and source.is_mosaic:
+                continue
             with suppress(InputError):
                 if not clip.is_video:
                     yield Sample.of_file(source.path, self._resolver.of_image(source.path))
@@ -119,10 +134,11 @@ class FrameReader:
                 self._placed[source.path] = self._resolver.of_video(source.path, logged=False)
         return self._placed[source.path]
 
-
-def _decoded(source: Source) -> Pixels | Exception | None:
-    """An image, or why it cannot be read. None for a video."""
-    try:
-        return None if source.is_video else read_image(source.path)
-    except (InputError, MemoryError) as error:
-        return error
+    def _decoded(self, source: Source) -> Pixels | Exception | None:
+        """An image, or why it cannot be read. None for a video."""
+        try:
+            if self._mosaics and source.is_mosaic:
+                return Mosaic.open(source.path).overview() if self._footage.drawn else np.zeros((1, 1, 3), np.uint8)
+            return None if source.is_video else read_image(source.path)
+        except (InputError, MemoryError) as error:
+            return error

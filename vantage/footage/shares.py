@@ -2,7 +2,7 @@
 
 import itertools
 import pickle
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,11 +33,11 @@ class Share:
         path.unlink()
 
 
-def deal(clips: Sequence[Clip], frames: Sequence[int], ranks: int, keeps_whole: bool) -> list[Share]:
+def deal(clips: Sequence[Clip], frames: Sequence[int], ranks: int, keeps_whole: Callable[[Clip], bool]) -> list[Share]:
     """In the clips' order. The longest goes first, to whoever has least so far."""
     pieces, most = [], max(1, -(-sum(frames) // ranks))
     for clip, count in zip(clips, frames, strict=True):
-        parts = 1 if clip.is_video or keeps_whole or 2 * count <= most else min(ranks, count)
+        parts = 1 if clip.is_video or keeps_whole(clip) or 2 * count <= most else min(ranks, count)
         seams = [count * turn // parts for turn in range(parts + 1)]
         pieces += [(clip, slice(a, None if b == count else b), b - a) for a, b in itertools.pairwise(seams)]
     loads, owners = [0] * ranks, {}

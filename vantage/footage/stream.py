@@ -1,23 +1,26 @@
 """Stream clips through a model. One thread decodes ahead of it, and another draws and encodes behind it."""
 
 import itertools
+import math
+import pickle
 import re
+import tempfile
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from functools import partial
 from pathlib import Path
-
-from PIL import Image
 
 from vantage.errors import InputError
 from vantage.files import open_text
 from vantage.footage.arguments import Footage
-from vantage.footage.clips import JOB, Clip, Source, find_clips
+from vantage.footage.clips import JOB, Clip, find_clips
+from vantage.footage.drawings import Save, saving
 from vantage.footage.frames import Frame, FrameReader, count_frames
 from vantage.footage.shares import Share, deal
 from vantage.geometry.samples import gathered
-from vantage.media import video
 from vantage.media.images import Pixels
 from vantage.outputs import Outputs
 from vantage.ranks import Ranks
@@ -29,9 +32,13 @@ from vantage.terminal import Progress
 type Step[R] = Callable[[Frame, Pixels], tuple[R, Callable[[], Pixels]]]
 # Takes a frame, its id and its result.
 type Record[R] = Callable[[Frame, int, R], None]
+# Both take a frame's place in its clip. One amends its result, and the other draws on it.
+type Settlement[R] = tuple[Callable[[int, R], R], Callable[[int, Pixels], Pixels]]
+type _Steps[R] = Generator[tuple[Frame, R, Callable[[], Pixels]]]
 
 INDEX = "frames.csv"
 _DECODERS = 4  # threads, for a folder of images on a GPU
+_GRACE_S = 5.0  # how long a job that was stopped goes on drawing
 _OWN = ("image_id", "file", "frame", "time_s")
 _POSITION = re.compile(
     r"(?<![a-z])(lat|lon|lng|long)(?![a-z])|latitude|longt?itude|gps|easting|northing|utm|coord|posit"
@@ -43,13 +50,11 @@ class Task[R](ABC):
 
     Attributes:
         names, outdated: as for `Outputs`, besides frames.csv and the drawings.
-        needs_order: a folder's images must go through one step, in turn.
         ahead_px: frames are gathered for `look_ahead` until they have so many pixels.
     """
 
     names: Sequence[str]
     outdated: Sequence[str] = ()
-    needs_order = False
     ahead_px = 0
 
     @abstractmethod
@@ -58,6 +63,13 @@ class Task[R](ABC):
 
     def look_ahead(self, frames: Sequence[tuple[Frame, Pixels]]) -> None:  # noqa: B027
         """The frames that the latest step will take next, if there are several."""
+
+    def waits(self, clip: Clip) -> bool:
+        """Whether its results are final only after its last frame, when `settle` is called."""
+        return False
+
+    def settle(self) -> Settlement[R]:
+        raise NotImplementedError
 
     @abstractmethod
     def open(self, outputs: Outputs, files: ExitStack) -> None:
@@ -69,15 +81,18 @@ class Task[R](ABC):
 
 class FootageRun:
     """
+    Args:
+        mosaics: the task reads orthomosaics itself, and is given only a picture of each to draw on.
+
     Attributes:
         frames: how many have been through the model. Only the first process knows.
         skipped: files that could not be used, or not all of them.
     """
 
-    def __init__(self, footage: Footage) -> None:
+    def __init__(self, footage: Footage, mosaics: bool = False) -> None:
         self.footage, self.clips = footage, find_clips(footage.inputs)
         self.sources = [source for clip in self.clips for source in clip.sources]
-        self._read = FrameReader(footage, self.sources)
+        self._read = FrameReader(footage, self.sources, mosaics)
         given = (column for column in self._read.columns if not (is_alias(column) or _POSITION.search(column)))
         self.columns = [
             name
@@ -91,7 +106,7 @@ class FootageRun:
         """However it ends, the files so far are whole."""
         outputs, ranks = self._outputs(task.names, task.outdated), self.ranks
         counts = [count_frames(clip, self.footage.stride) for clip in self.clips]
-        shares = deal(self.clips, counts, ranks.count, task.needs_order)
+        shares = deal(self.clips, counts, ranks.count, task.waits)
         own = [share for share in shares if share.rank == ranks.own]
         with ranks.joined(), ExitStack() as files:
             with ranks.together():
@@ -155,44 +170,61 @@ class FootageRun:
             raise InputError("None of the files could be used, so nothing was written.")
 
     def _through[R](self, folder: Path, share: Share, task: Task[R], progress: Progress) -> Generator[tuple[Frame, R]]:
-        def save(source: Source, draw: Callable[[], Pixels]) -> None:
-            target = folder / source.drawing
-            if not source.is_video:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                Image.fromarray(draw()).save(target, quality=92, compress_level=1)
+        with saving(folder, self.footage) as save, closing(self._steps(folder, share, task, progress)) as steps:
+            if task.waits(share.clip):
+                yield from self._settled(folder, steps, task, save)
                 return
-            if not encoders:
-                like = video.describe(source.path)
-                writer = video.writing_video(target, like.fps / self.footage.stride, like.pixel_aspect)
-                encoders.append(files.enter_context(writer))
-            encoders[0](draw())
+            for frame, result, draw in steps:
+                save(frame.source, draw)
+                yield frame, result
 
-        def read_ahead() -> Iterator[tuple[Frame, Pixels]]:
-            frames = self._read(share.clip, share.part, _DECODERS if task.ahead_px else 0)
-            batches = gathered(frames, task.ahead_px)
-            coming = pool.submit(next, batches, None)
-            while batch := coming.result():
-                coming = pool.submit(next, batches, None)
-                if len(batch) > 1:
-                    task.look_ahead(batch)
-                yield from batch
-
-        step = task.begin(share.clip, folder, not share.part.start)
-        encoders: list[Callable[[Pixels], None]] = []
-        saved: Future[None] | None = None
-        with ExitStack() as files, ThreadPoolExecutor(2) as pool:
-            for frame, image in read_ahead():
+    def _steps[R](self, folder: Path, share: Share, task: Task[R], progress: Progress) -> _Steps[R]:
+        step, ahead_px = task.begin(share.clip, folder, not share.part.start), task.ahead_px
+        batches = gathered(self._read(share.clip, share.part, _DECODERS if ahead_px else 0), ahead_px)
+        for batch in _ahead(batches):
+            if len(batch) > 1:
+                task.look_ahead(batch)
+            for frame, image in batch:
                 try:
                     result, draw = step(frame, image)
                 except (InputError, MemoryError) as error:
                     self._read.report(frame.source, error)
                     if share.clip.is_video:
-                        break
+                        return
                     continue
-                if saved:
-                    saved.result()
-                saved = pool.submit(save, frame.source, draw) if self.footage.drawn else None
-                yield frame, result
+                yield frame, result, draw
                 progress.advance(share.clip.name)
-            if saved:
-                saved.result()
+
+    def _settled[R](self, folder: Path, steps: _Steps[R], task: Task[R], save: Save) -> Iterator[tuple[Frame, R]]:
+        """The results wait on disk, and the frames are read again to be drawn."""
+        sources, stop = [], None
+        with tempfile.TemporaryFile(dir=folder) as waiting:
+            try:
+                for frame, result, _ in steps:
+                    waiting.write(pickle.dumps((frame, result)))
+                    sources.append(frame.source)
+            except KeyboardInterrupt as error:
+                stop = error
+            if sources:
+                amend, draw = task.settle()
+                waiting.seek(0)
+                for index in range(len(sources)):
+                    frame, result = pickle.load(waiting)
+                    yield frame, amend(index, result)
+        deadline = time.monotonic() + (_GRACE_S if stop else math.inf)
+        if sources and self.footage.drawn:
+            for index, (source, image) in enumerate(zip(sources, _ahead(self._read.again(sources)), strict=False)):
+                save(source, partial(draw, index, image))
+                if time.monotonic() > deadline:
+                    break
+        if stop:
+            raise stop
+
+
+def _ahead[T](items: Iterator[T]) -> Iterator[T]:
+    """Another thread fetches each while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item

@@ -13,7 +13,10 @@ _SATURATED = (32767, 65535)
 
 
 def stretch(
-    values: NDArray[Any], opaque: NDArray[np.bool_] | None = None, no_data: float | None = None
+    values: NDArray[Any],
+    opaque: NDArray[np.bool_] | None = None,
+    no_data: float | None = None,
+    span: tuple[float, float] | None = None,
 ) -> NDArray[np.uint8]:
     """(H, W, C) values to (H, W, 3), with one range for all channels. Radiometric frames fill a sliver of theirs.
 
@@ -22,23 +25,35 @@ def stretch(
     Args:
         opaque: (H, W), where the file has an alpha channel.
         no_data: the value that the file declares to mean none.
+        span: the `measured_range` of a larger picture that this is a part of.
     """
     with np.errstate(over="ignore", invalid="ignore"):
         values = values.astype(np.float32)
-        measured = np.isfinite(values)
-        if opaque is not None:
-            measured &= opaque[..., None]
-        if no_data is not None:
-            measured &= values != np.float32(no_data)
-        shown = measured.any(axis=2)
-        while (fill := _find_fill(values, measured)) is not None:
-            measured &= values != fill
-            if fill not in _SATURATED:
-                shown &= (values != fill).any(axis=2)
-        low, high = np.percentile(values[measured], _PERCENTILES) if measured.any() else (0, 0)
+        (low, high), shown = (
+            (span, _known(values, opaque, no_data).any(axis=2)) if span else measured_range(values, opaque, no_data)
+        )
         levels = np.nan_to_num((values - low) * (255 / max(high - low, 1e-6))).clip(0, 255).round().astype(np.uint8)
     levels[~shown] = 0
     return levels.repeat(3, axis=2) if levels.shape[2] == 1 else levels
+
+
+def measured_range(
+    values: NDArray[np.float32], opaque: NDArray[np.bool_] | None, no_data: float | None = None
+) -> tuple[tuple[float, float], NDArray[np.bool_]]:
+    """The values that become black and white, and the pixels that are shown at all."""
+    measured = _known(values, opaque, no_data)
+    shown = measured.any(axis=2)
+    while (fill := _find_fill(values, measured)) is not None:
+        measured &= values != fill
+        if fill not in _SATURATED:
+            shown &= (values != fill).any(axis=2)
+    low, high = np.percentile(values[measured], _PERCENTILES) if measured.any() else (0, 0)
+    return (low, high), shown
+
+
+def _known(values: NDArray[np.float32], opaque: NDArray[np.bool_] | None, no_data: float | None) -> NDArray[np.bool_]:
+    known = np.isfinite(values) & (True if opaque is None else opaque[..., None])
+    return known if no_data is None else known & (values != np.float32(no_data))
 
 
 def _find_fill(values: NDArray[np.float32], measured: NDArray[np.bool_]) -> np.float32 | None:

@@ -75,11 +75,14 @@ def photo(image: NDArray[np.uint8], caption: str) -> Picture:
 
 
 def write_page(path: Path, title: str, facts: Sequence[tuple[str, str]], sections: Sequence[Section]) -> None:
+    render(path, "vantage.reports", "page.html", title=title, facts=facts, sections=sections)
+
+
+def render(path: Path, package: str, template: str, **values: object) -> None:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("vantage.reports", ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader(package, ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    values = {"title": title, "facts": facts, "sections": sections, "version": vantage.__version__}
-    write_text(path, environment.get_template("page.html").render(values))
+    write_text(path, environment.get_template(template).render(values, version=vantage.__version__))
 
 
 def is_page(path: Path) -> bool:

@@ -15,12 +15,13 @@ from PIL import Image
 
 from vantage.data import condition_table
 from vantage.files import write_text
+from vantage.geometry import earth
 from vantage.masks.class_lists import write_classes
 from vantage.masks.pictures import write_mask
 from vantage.media.images import Pixels
 from vantage.media.video import writing_video
 from vantage.outputs import Outputs
-from vantage.synthetic.flight_log import compose_srt
+from vantage.synthetic.flight_log import ORIGIN, compose_srt
 from vantage.synthetic.labels import OBJECT_CLASSES, PIXEL_CLASSES
 from vantage.synthetic.plan import NUISANCES, Plan
 from vantage.synthetic.rendering import Box
@@ -61,7 +62,7 @@ def render_video(path: Path, plan: Plan, split: str) -> None:
     _, shot = next(shots(plan, split, 0))
     with Outputs(path.parent, "render") as outputs:
         outputs.claim_all(f"{path.parent} is not an empty folder.")
-        with _filming(outputs.draft / path.name, shot, plan.fps) as add_frame:
+        with _filming(outputs.draft / path.name, shot, plan) as add_frame:
             for frame in shot.frames():
                 add_frame(frame.image)
 
@@ -83,7 +84,7 @@ def shots(plan: Plan, split: str, number: int) -> Iterator[tuple[str, Shot]]:
         times = [frame / plan.fps for frame in range(plan.frames)]
         yield (
             "-".join([name, *levels]),
-            flight(town, Traffic(town, rng, *streets), rng, levels, times, plan.size, plan.hfov),
+            flight(town, Traffic(town, rng, *streets), rng, levels, times, plan.size, plan.hfov, plan.passes == 2),
         )
 
 
@@ -111,7 +112,7 @@ def _write_shot(root: Path, plan: Plan, split: str, name: str, shot: Shot) -> It
     (root / "images" / split / name).mkdir(parents=True)
     with ExitStack() as stack:
         if plan.video:
-            add_frame = stack.enter_context(_filming(root / "videos" / f"{name}.mp4", shot, plan.fps))
+            add_frame = stack.enter_context(_filming(root / "videos" / f"{name}.mp4", shot, plan))
         for index, (frame, values) in enumerate(zip(shot.frames(), shot.conditions, strict=True)):
             stem = f"{split}/{name}/{index + 1:06}"
             Image.fromarray(frame.image).save(root / f"images/{stem}.jpg", quality=92)
@@ -122,9 +123,9 @@ def _write_shot(root: Path, plan: Plan, split: str, name: str, shot: Shot) -> It
             yield _Written(split, condition_table.Row(f"images/{stem}.jpg", {"group": name, **values}), frame.boxes)
 
 
-def _filming(path: Path, shot: Shot, fps: float) -> AbstractContextManager[Callable[[Pixels], None]]:
-    write_text(path.with_suffix(".SRT"), compose_srt(shot, fps))
-    return writing_video(path, fps)
+def _filming(path: Path, shot: Shot, plan: Plan) -> AbstractContextManager[Callable[[Pixels], None]]:
+    write_text(path.with_suffix(".SRT"), compose_srt(shot, plan.fps, plan.faulty_logs))
+    return writing_video(path, plan.fps)
 
 
 def _coco(frames: list[_Written], plan: Plan) -> dict[str, Any]:
@@ -137,6 +138,9 @@ def _coco(frames: list[_Written], plan: Plan) -> dict[str, Any]:
             entry = {"id": len(annotations) + 1, "image_id": id_, "category_id": box.label + 1, "bbox": box.xywh}
             area = round(box.xywh[2] * box.xywh[3], 2)
             annotations.append(entry | {"area": area, "iscrowd": int(box.ignored), "track_id": box.track_id})
+            if plan.video:
+                longitude, latitude = earth.to_degrees(ORIGIN, box.place).round(8).tolist()
+                annotations[-1] |= {"longitude": longitude, "latitude": latitude, "speed_m_s": round(box.speed, 3)}
     categories = [{"id": id_, "name": name} for id_, name in enumerate(OBJECT_CLASSES, 1)]
     info = {"description": f"Synthetic flights by `vantage render`, seed {plan.seed}"}
     return {"info": info, "images": images, "annotations": annotations, "categories": categories}

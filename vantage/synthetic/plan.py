@@ -24,6 +24,8 @@ class Plan:
         fps: frames a second of a flight, and of any video.
         hfov: every shot's horizontal field of view in degrees. By default, each flight has its own.
         tie: in training flights, this nuisance decides what is on the streets.
+        passes: with 2, each flight turns round halfway and comes back.
+        faulty_logs: the videos' logs drift and lag, as real ones do.
     """
 
     kind: str = "flights"
@@ -37,12 +39,16 @@ class Plan:
     tie: str | None = None
     video: bool = False
     hfov: float | None = None
+    passes: int = 1
+    faulty_logs: bool = False
 
     @classmethod
     def with_defaults(cls, **given: Any) -> Self:
         """Fills in what is missing or None to suit the kind, and videos."""
         given = {name: value for name, value in given.items() if value is not None}
         usual: dict[str, Any] = {"towns": 1, "shots": 9, "frames": 90, "fps": 15} if given.get("video") else {}
+        if given.get("video") and given.get("passes") == 2:
+            usual["frames"] = 360
         if given.get("kind") == "climbs":
             usual |= {"shots": 10, "frames": POSES, "lights": ("day",)}
         return cls(**usual | given)
@@ -64,6 +70,10 @@ class Plan:
             raise InputError("--hfov must be from 10 to 100 degrees.")
         if self.total_frames > _MAX_FRAMES or self.fps > 240:
             raise InputError(f"The limits are {_MAX_FRAMES:,} frames in all, and 240 a second.")
+        if self.passes not in (1, 2) or (self.passes == 2 and self.kind != "flights"):
+            raise InputError("--passes must be 1, or for flights 2.")
+        if self.faulty_logs and not self.video:
+            raise InputError("--faulty-logs needs --video, which writes the logs.")
         if self.tie and (self.kind != "flights" or (self.tie == "light" and len(set(self.lights)) < 2)):
             raise InputError("--tie needs flights in which that nuisance varies.")
 

@@ -24,12 +24,16 @@ class Box:
     Attributes:
         label: an index of OBJECT_CLASSES.
         ignored: it is too small, too hidden or too deep in fog to be asked for.
+        place: the metres east and north of its middle.
+        speed: in metres a second.
     """
 
     track_id: int
     label: int
     xywh: list[float]
     ignored: bool
+    place: list[float]
+    speed: float
 
 
 @dataclass(frozen=True)
@@ -64,5 +68,6 @@ def _boxes(town: Town, view: Sight, light: Light) -> list[Box]:
         contrast = np.exp(-depths.mean() / light.haze_m)
         ignored = np.prod(high - low) < _LEAST_SIDE_PX**2 or share < _LEAST_SHARE or contrast < _LEAST_CONTRAST
         xywh = np.round([*low, *(high - low)], 2).tolist()
-        boxes.append(Box(int(view.actors.ids[row]) + 1, model // MODELS_PER_CLASS, xywh, bool(ignored)))
+        truth = view.actors.positions[row, :2].tolist(), float(view.actors.speeds[row])
+        boxes.append(Box(int(view.actors.ids[row]) + 1, model // MODELS_PER_CLASS, xywh, bool(ignored), *truth))
     return boxes

@@ -22,6 +22,7 @@ _CLIMB_HEIGHTS_M, _CLIMB_PITCH_DEG = (2, 30), -85
 _CLIMB_ADVANCE = 0.5  # metres along the road for each metre of height
 _CLIMB_S = 2.0  # how far the traffic moves on during a climb
 _CLEARANCE_M = 7
+_TURN_S, _LANES_APART_M = 1.4, 4.0
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,13 @@ def flight(
     times_s: Sequence[float],
     size: tuple[int, int],
     hfov_deg: float | None = None,
+    comes_back: bool = False,
 ) -> Shot:
-    """Follow a road at one (altitude, view, light), turning slowly, with the sway of a real aircraft."""
+    """Follow a road at one (altitude, view, light), turning slowly, with the sway of a real aircraft.
+
+    Args:
+        comes_back: fly straight along it instead, slow down halfway, turn round, and return a little to the side.
+    """
     altitude, pitch = round(rng.uniform(*ALTITUDES_M[levels[0]]), 1), round(rng.uniform(*PITCHES_DEG[levels[1]]), 1)
     axis = int(rng.integers(2))
     road, reach = rng.choice(town.roads[1 - axis, 1:-1]) + rng.uniform(-4, 4), town.roads[axis, -2]
@@ -73,6 +79,13 @@ def flight(
         target = np.roll([reach * math.sin(start + speed * time / reach), road], axis)
         course, back = heading + turning * time, altitude / math.tan(math.radians(-pitch))
         position = (target[0] - back * math.cos(course), target[1] - back * math.sin(course), altitude)
+        if comes_back:
+            since, half = time - times_s[-1] / 2, times_s[-1] / 2
+            along = reach / 3 * math.sin(start) + speed * (half / 2 - math.hypot(since, _TURN_S))
+            turned = math.tanh(since / _TURN_S) / 2
+            east, north = np.roll([along, road + turned * _LANES_APART_M], axis)
+            position = east, north, altitude
+            course = (axis + 1 + 2 * turned) * math.pi / 2 + turning
         cameras.append(_camera(position, course + math.radians(yaw_deg), pitch + nod_deg, hfov_deg, size))
     conditions = [_conditions(camera, levels[2]) for camera in cameras]
     return Shot(town, traffic, Light.random(levels[2], rng), cameras, times_s, conditions, int(rng.integers(1 << 32)))

@@ -25,6 +25,7 @@ class Actors:
     positions: NDArray[np.float64]
     headings: NDArray[np.float64]
     driving: NDArray[np.bool_]
+    speeds: NDArray[np.float64]
 
     def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
@@ -83,4 +84,5 @@ class Traffic:
         ids = np.arange(len(self._models))
         driving = (ids < len(moving)) & (self._classes > 0)
         x, y, headings = np.concatenate([moving, self._parked]).T
-        return Actors(ids, self._models, np.column_stack([x, y, KERB_M * ~driving]), headings, driving)
+        speeds = np.pad(np.abs(speed), (0, len(self._parked)))
+        return Actors(ids, self._models, np.column_stack([x, y, KERB_M * ~driving]), headings, driving, speeds)

@@ -1,6 +1,6 @@
 """Flight logs and photo tags in; the camera's height, direction and lens, and the light, out.
 
-Positions serve only to find the sun. They stay inside the readers, so no output can hold one.
+A position serves to find the sun, and for maps. It is among a sample's conditions only for a caller that asks.
 """
 
 from vantage.telemetry.read import find_logs, read_log

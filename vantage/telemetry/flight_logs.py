@@ -13,7 +13,7 @@ import dateutil.parser
 from vantage.errors import InputError
 from vantage.tables import Table, has_header, read_table
 from vantage.telemetry.gimbal import tidy_angles
-from vantage.telemetry.samples import ANGLE_LIMITS, FOOT_M, SEA_LEVEL_ONLY, Heights, Log, Sample
+from vantage.telemetry.samples import ANGLE_LIMITS, FOOT_M, SEA_LEVEL_ONLY, Heights, Log, Sample, fix
 from vantage.telemetry.sun import light_at
 
 
@@ -68,16 +68,18 @@ def read_flight_log(path: Path, heights: Heights) -> Log:
         above_sea = _measure(table, log, _ABOVE_SEA | _ALTITUDE)
     angles = (_measure(table, log, _ANGLES[axis], *_ANGLE_STEMS[axis], limit=ANGLE_LIMITS[axis]) for axis in _ANGLES)
     clocks, unread = _clocks(table)
-    places = list(zip(_coordinate(table, "latitude"), _coordinate(table, "longitude"), strict=True))
+    places = list(map(fix, _coordinate(table, "latitude"), _coordinate(table, "longitude"), strict=True))
     columns = zip(_times(table, log, clocks, unread), relative, above_sea, *angles, _recording(table), strict=True)
 
     doubtful = []
     for row, (time, height, elevation, pitch, yaw, roll, recording) in enumerate(columns):
-        light = light_at(clocks[row], *places[row])
-        if light is None and len({light_at([clock], *places[row]) for clock in clocks[row]}) > 1:
+        light = light_at(clocks[row], places[row])
+        if light is None and len({light_at([clock], places[row]) for clock in clocks[row]}) > 1:
             doubtful.append(table.lines[row])
         altitude = heights.above_takeoff(height, elevation)
-        log.samples.append(Sample(time, altitude, pitch, light, recording, yaw_deg=yaw, roll_deg=roll))
+        log.samples.append(
+            Sample(time, altitude, pitch, light, recording, yaw_deg=yaw, roll_deg=roll, position=places[row])
+        )
     tidy_angles(log)
     if log.samples and all(sample.altitude_m is None for sample in log.samples):
         log.warnings.append(SEA_LEVEL_ONLY if any(above_sea) else "it has no height column with a unit")

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 from vantage.media.images import open_image, upright_size
 from vantage.telemetry.gimbal import tidy_angles
 from vantage.telemetry.lens import Size, field_of_view, film_width_mm
-from vantage.telemetry.samples import ANGLE_LIMITS, SEA_LEVEL_ONLY, Heights, Log, Sample
+from vantage.telemetry.samples import ANGLE_LIMITS, SEA_LEVEL_ONLY, Heights, Log, Sample, fix
 from vantage.telemetry.sun import light_at
 from vantage.telemetry.tags import Tags
 
@@ -50,9 +50,8 @@ def read_photo(path: Path, heights: Heights) -> tuple[Log, str | None]:
     clocks, (pitch, yaw, roll) = _clocks(tags, maker), _angles(tags, maker)
     zoom = tags.positive(_Exif.DigitalZoomRatio)
     hfov = _field_of_view(tags, size, zoom or 1, maker)
-    log.samples.append(
-        Sample(None, altitude, pitch, light_at(clocks, latitude, longitude), False, hfov, yaw, roll, zoom)
-    )
+    light = light_at(clocks, place := fix(latitude, longitude))
+    log.samples.append(Sample(None, altitude, pitch, light, False, hfov, yaw, roll, zoom, place))
     tidy_angles(log)
     return log, clocks[0].date().isoformat() if clocks else None
 

@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+type Position = tuple[float, float]
+
+POSITION_COLUMNS = ("longitude", "latitude")
+
 
 @dataclass(frozen=True, slots=True)
 class Sample:
@@ -20,6 +24,7 @@ class Sample:
         yaw_deg: the gimbal's, clockwise from north, from -180 to 180.
         roll_deg: the gimbal's, clockwise as seen from behind it.
         zoom: the digital zoom's ratio. `hfov_deg` includes it.
+        position: longitude and latitude.
     """
 
     time_s: float | None = None
@@ -31,12 +36,22 @@ class Sample:
     yaw_deg: float | None = None
     roll_deg: float | None = None
     zoom: float | None = None
+    position: Position | None = field(default=None, repr=False)
 
-    def conditions(self) -> dict[str, Any]:
+    def conditions(self, placed: bool = False) -> dict[str, Any]:
+        """`placed` adds the position."""
         values = {"altitude_m": self.altitude_m, "pitch_deg": self.pitch_deg, "light": self.light}
         values |= {"hfov_deg": self.hfov_deg, "yaw_deg": self.yaw_deg, "roll_deg": self.roll_deg}
         values["zoom"] = self.zoom if self.hfov_deg is None and self.zoom != 1 else None
+        values |= dict(zip(POSITION_COLUMNS, self.position, strict=True)) if placed and self.position else {}
         return {column: value for column, value in values.items() if value is not None}
+
+
+def fix(latitude: float | None, longitude: float | None) -> Position | None:
+    """None for what is no place, and for the zeros that a receiver reports before it has a fix."""
+    if latitude is None or longitude is None or not (abs(latitude) <= 90 and abs(longitude) <= 180):
+        return None
+    return None if max(abs(latitude), abs(longitude)) < 1e-3 else (longitude, latitude)
 
 
 @dataclass(frozen=True)

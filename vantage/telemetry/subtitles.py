@@ -14,7 +14,7 @@ from vantage.errors import InputError
 from vantage.files import read_text
 from vantage.telemetry.gimbal import tidy_angles
 from vantage.telemetry.lens import VIDEO_SHAPE, field_of_view, film_width_mm
-from vantage.telemetry.samples import ANGLE_LIMITS, FOOT_M, NO_VALUE, SEA_LEVEL_ONLY, Heights, Log, Sample
+from vantage.telemetry.samples import ANGLE_LIMITS, FOOT_M, NO_VALUE, SEA_LEVEL_ONLY, Heights, Log, Sample, fix
 from vantage.telemetry.sun import light_at
 
 logging.getLogger("srt").addFilter(lambda _: False)  # it quotes whatever it cannot parse, positions included
@@ -92,8 +92,8 @@ def from_cues(path: Path, cues: Sequence[Cue], heights: Heights, source: str = "
         focal, zoom = values.get("focal_len"), values.get("zoom") or None
         hfov = field_of_view(film_width_mm(VIDEO_SHAPE), focal * (zoom or 1)) if focal else None
         pitch, yaw, roll = map(values.get, ANGLE_LIMITS)
-        light = light_at([clock] if clock else [], *position)
-        log.samples.append(Sample(cue.start_s, altitude, pitch, light, False, hfov, yaw, roll, zoom))
+        light = light_at([clock] if clock else [], place := fix(*position))
+        log.samples.append(Sample(cue.start_s, altitude, pitch, light, False, hfov, yaw, roll, zoom, place))
         earlier, began = began, clock and (clock - datetime.min).total_seconds() - cue.start_s
         if earlier and began and abs(began - earlier) > _JOINT_S:
             log.joints.add(index)

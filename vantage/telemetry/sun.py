@@ -9,21 +9,21 @@ import astral
 import astral.sun
 import tzfpy
 
+from vantage.telemetry.samples import Position
+
 _SUNRISE_DEG = -0.833
 _CIVIL_DUSK_DEG = -6.0
 
 
-def light_at(times: Iterable[datetime], latitude: float | None, longitude: float | None) -> str | None:
+def light_at(times: Iterable[datetime], position: Position | None) -> str | None:
     """None in twilight, without a fix, or if the readings of an ambiguous clock disagree.
 
     Args:
         times: each possible reading. One without a time zone is civil time at that place.
     """
-    if latitude is None or longitude is None or not (abs(latitude) <= 90 and abs(longitude) <= 180):
+    if not position:
         return None
-    if abs(latitude) < 1e-3 and abs(longitude) < 1e-3:  # what a receiver reports before it has a fix
-        return None
-    place = round(latitude, 2), round(longitude, 2)
+    place = round(position[1], 2), round(position[0], 2)
     lights = {_light(time.replace(second=0, microsecond=0), *place) for time in times}
     return lights.pop() if len(lights) == 1 else None
 

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -88,6 +89,10 @@ def _between(first: Sample, second: Sample, share: float) -> Sample:
         if start is not None and end is not None and start != end:
             shortest = wrap if name in _DIRECTIONS else float
             values[name] = round(shortest(start + share * shortest(end - start)), 3)
+    if first.position and second.position:
+        (longitude, latitude), (to_longitude, to_latitude) = first.position, second.position
+        eastwards = math.remainder(to_longitude - longitude, 360)
+        values["position"] = longitude + share * eastwards, latitude + share * (to_latitude - latitude)
     return replace(first, **values)
 
 

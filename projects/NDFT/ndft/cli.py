@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vantage import options
 from vantage.errors import InputError
@@ -16,6 +17,9 @@ from vantage.footage.arguments import add_footage_arguments, footage_from
 from vantage.models.jobs import add_job_arguments, evaluation_from, job_from
 from vantage.ranks import own_device
 from vantage.terminal import Command, figure, print_table, run_subcommand
+
+if TYPE_CHECKING:
+    from vantage.mapping.atlas import MapOptions
 
 logger = logging.getLogger("ndft.cli")
 
@@ -98,8 +102,31 @@ def _predict_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threshold", type=float, default=0.5, help="the lowest score to draw or track (default: 0.5)")
     parser.add_argument("--no-ranging", action="store_true", help="do not resize frames by their altitude and pitch")
     parser.add_argument("--track", action="store_true", help="follow objects through each video or folder")
+    parser.add_argument("--tracker", choices=("ground", "botsort", "sort"), help="default: ground")
+    parser.add_argument("--map", action="store_true", help="also write objects.geojson and map.html, with positions")
     parser.add_argument(
-        "--tracker", choices=("botsort", "sort"), help="default: botsort, which copes with camera motion"
+        "--zones", type=Path, metavar="FILE", help="GeoJSON polygons to count in, and lines to count across"
+    )
+    ground = parser.add_mutually_exclusive_group()
+    ground.add_argument(
+        "--ground", type=options.finite, metavar="METRES", help="its height above the take-off point (default: 0)"
+    )
+    ground.add_argument(
+        "--terrain", type=Path, metavar="FILE", help="a GeoTIFF of the ground's heights; needs --takeoff-elevation"
+    )
+
+
+def _map_options(args: argparse.Namespace) -> MapOptions | None:
+    if not args.map:
+        if given := [name for name in ("zones", "ground", "terrain") if getattr(args, name) is not None]:
+            raise InputError(f"--{given[0]} is for a map. Add --map.")
+        return None
+    from vantage.geometry.ground import Ground
+    from vantage.mapping.atlas import MapOptions
+    from vantage.mapping.zones import read_zones
+
+    return MapOptions(
+        Ground(args.ground or 0, args.terrain, args.takeoff_elevation), read_zones(args.zones) if args.zones else ()
     )
 
 
@@ -109,7 +136,8 @@ def _predict(args: argparse.Namespace) -> int:
     from vantage.detect import load_detector
     from vantage.detect.predict import predict
 
-    footage, tracker = footage_from(args), args.tracker or ("botsort" if args.track else None)
+    footage, tracker = footage_from(args), args.tracker or ("ground" if args.track else None)
+    mapping = _map_options(args)
     pipeline = load_detector(
         args.model,
         device=own_device(args.device),
@@ -121,11 +149,13 @@ def _predict(args: argparse.Namespace) -> int:
         tiling=not args.no_tile,
         ranging=not args.no_ranging,
     )
-    outcome = predict(pipeline, footage, args.threshold, args.classes, tracker)
+    outcome = predict(pipeline, footage, args.threshold, args.classes, tracker, mapping)
     if outcome.run.ranks.own:
         return 0
     counts = ", ".join(f"{count} {name}" for name, count in outcome.objects.most_common())
-    found = f"{outcome.objects.total()} {'distinct ' * bool(tracker)}objects" + (f" ({counts})" if counts else "")
+    found = f"{outcome.objects.total()} {'distinct ' * bool(tracker or mapping)}objects" + (
+        f" ({counts})" if counts else ""
+    )
     print(f"Found {found} in {outcome.run.summary()}. Results are in {args.output}")
     return 2 if outcome.run.skipped else 0
 

@@ -12,6 +12,7 @@ from vantage.detect import load_detector
 from vantage.detect.predict import predict
 from vantage.engine.demo import render_town, train_side_by_side
 from vantage.footage.arguments import Footage
+from vantage.mapping.atlas import MapOptions
 from vantage.media.images import find_images
 from vantage.models.jobs import Job
 from vantage.synthetic.datasets import render_video
@@ -50,5 +51,5 @@ def run_demo(output: Path, opts: Sequence[str] = (), plan: Plan = PLAN) -> Compa
     logger.info("Tracking a flight over a town that they have not seen")
     if not (video := output / "flight" / "flight.mp4").exists():
         render_video(video, replace(plan, frames=_CLIP_FRAMES, fps=_CLIP_FPS), "test")
-    predict(detector, Footage([video], output / "tracked"), tracker="botsort")
+    predict(detector, Footage([video], output / "tracked"), mapping=MapOptions())
     return comparison

@@ -14,7 +14,7 @@ __all__ = ["Tracker", "to_supervision"]
 class Tracker:
     """As `vantage.detect.tracking.Tracker`. What it returns has `track_ids`."""
 
-    def __init__(self, kind: str = "botsort", fps: float = 30, threshold: float = 0.5) -> None:
+    def __init__(self, kind: str = tracking.GROUND, fps: float = 30, threshold: float = 0.5) -> None:
         self._tracker = tracking.Tracker(kind, fps, threshold)
 
     def __call__(self, found: Instances, image: Pixels) -> Instances:

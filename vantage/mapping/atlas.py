@@ -1,0 +1,116 @@
+"""All of a job's charts as one map, with each object once: the work of `--map`."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from vantage.files import open_text, write_text
+from vantage.geometry import earth
+from vantage.geometry.ground import Ground
+from vantage.geometry.poses import FIELDS, HEIGHT, YAW
+from vantage.mapping.charts import Chart
+from vantage.mapping.joining import across_visits
+from vantage.mapping.page import write_map_page
+from vantage.mapping.photos import Photo, chart_photos
+from vantage.mapping.things import Thing, known, merged
+from vantage.mapping.zones import Zone, count_in
+from vantage.tables import write_rows
+
+logger = logging.getLogger(__name__)
+
+OBJECTS, PAGE, CAMERAS = NAMES = "objects.geojson", "map.html", "cameras.csv"
+
+
+@dataclass(frozen=True)
+class MapOptions:
+    ground: Ground = field(default_factory=Ground)
+    zones: Sequence[Zone] = ()
+
+
+class Atlas:
+    def __init__(self, options: MapOptions, classes: Sequence[str]) -> None:
+        self._options, self._classes = options, classes
+        self._parts: list[Chart | Photo] = []
+
+    def add(self, part: Chart | Photo) -> None:
+        self._parts.append(part)
+
+    def write(self, folder: Path) -> dict[str, Any]:
+        """Returns the counts: `total`, and `zones` and `lines` if the user drew any."""
+        zones, classes = self._options.zones, self._classes
+        charts = [part for part in self._parts if isinstance(part, Chart)]
+        if photos := [part for part in self._parts if isinstance(part, Photo)]:
+            charts.append(chart_photos(photos, self._options.ground))
+        seen = [thing for chart in charts for thing in chart.things]
+        things = [merged([seen[index] for index in group]) for group in across_visits(seen, within_clips=False)]
+        notes = [note for chart in charts for note in chart.notes] + _unseen(zones, charts)
+        for note in notes:
+            logger.warning(note)
+        counts = {"total": Counter(classes[thing.label] for thing in things)} | (
+            count_in(zones, things, classes) if zones else {}
+        )
+        features = [_feature(id_, thing, classes) for id_, thing in enumerate(things, 1)]
+        listed = ",\n".join(json.dumps(feature, allow_nan=False) for feature in features)
+        write_text(folder / OBJECTS, f'{{"type": "FeatureCollection", "features": [\n{listed}\n]}}\n')
+        _write_cameras(folder / CAMERAS, charts)
+        write_map_page(
+            folder / PAGE, things, [feature["properties"] for feature in features], charts, zones, counts, notes
+        )
+        return counts
+
+
+def _feature(id_: int, thing: Thing, classes: Sequence[str]) -> dict[str, Any]:
+    """A point, or the path of one that moves. Without a place it has no geometry."""
+    longitude, latitude = known(thing.place[0], "longitude"), known(thing.place[1], "latitude")
+    geometry = {"type": "Point", "coordinates": [longitude, latitude]} if thing.is_placed else None
+    if thing.path is not None:
+        geometry = {"type": "LineString", "coordinates": thing.path.round(7).tolist()}
+    properties = {
+        "id": id_,
+        "class": classes[thing.label],
+        "score": known(thing.score),
+        "length_m": known(thing.size_m[0]),
+        "width_m": known(thing.size_m[1]),
+        "times_seen": thing.times_seen,
+        "longitude": longitude,
+        "latitude": latitude,
+        "error_m": known(thing.error_m),
+        "speed_m_s": known(thing.speed_m_s),
+        "first_s": known(thing.seen_s[0]),
+        "last_s": known(thing.seen_s[1]),
+        "seen_in": "; ".join(f"{name} #{track}" if track else name for name, track in thing.sources),
+        "estimated": " ".join(thing.estimated) or None,
+        "lacks": " ".join(thing.lacks) or None,
+    }
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def _unseen(zones: Sequence[Zone], charts: Sequence[Chart]) -> list[str]:
+    covered = [chart.covered for chart in charts]
+    return [
+        f"The footage does not cover '{zone.name}', so its count says nothing. GeoJSON has the longitude first."
+        for zone in zones
+        if not shapely.intersects(zone.shape, covered).any()
+    ]
+
+
+def _write_cameras(path: Path, charts: Sequence[Chart]) -> None:
+    names = "longitude", "latitude", "altitude_m", *FIELDS[HEIGHT + 1 :]
+    with open_text(path) as file:
+        write_rows(file, [["file", "frame", *names, "estimated", "lacks"]])
+        for corrected, frames in ((chart.corrected, chart.frames) for chart in charts if chart.corrected):
+            poses = corrected.poses
+            values = np.hstack([earth.to_degrees(poses.origin, poses.values[:, :HEIGHT]), poses.values[:, HEIGHT:]])
+            values[:, YAW] = 180 - (180 - values[:, YAW]) % 360
+            for camera, (frame, row) in enumerate(zip(frames, values.tolist(), strict=True)):
+                numbers = map(known, row, names, strict=True)
+                write_rows(
+                    file, [[*frame, *numbers, " ".join(corrected.estimated(camera)), " ".join(poses.lacks(camera))]]
+                )

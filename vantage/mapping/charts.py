@@ -1,0 +1,72 @@
+"""What one video, a survey's photos or one orthomosaic adds to the map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import shapely
+
+from vantage.geometry import earth
+from vantage.geometry.camera import Floats
+from vantage.geometry.corrected import Corrected
+from vantage.geometry.poses import HEIGHT
+from vantage.mapping.things import Thing
+
+_FURTHEST = 0.2  # the ground counts as covered out to where a ray falls by this for each metre of depth
+_MOST_FOOTPRINTS = 2000
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Places are longitudes and latitudes.
+
+    Attributes:
+        routes: each (N, 2), where the camera went.
+        covered: the ground that it saw.
+        frames: the file and the number of each of `corrected`'s cameras.
+    """
+
+    things: Sequence[Thing]
+    covered: shapely.Geometry
+    routes: Sequence[Floats] = ()
+    notes: Sequence[str] = ()
+    corrected: Corrected | None = None
+    frames: Sequence[tuple[str, int]] = field(default_factory=tuple)
+
+
+def chart_of(things: Sequence[Thing], corrected: Corrected, frames: Sequence[tuple[str, int]], name: str) -> Chart:
+    poses = corrected.poses
+    route = poses.values[np.isfinite(poses.values[:, 0]), :HEIGHT]
+    route = shapely.get_coordinates(shapely.linestrings(route).simplify(0.3)) if len(route) > 1 else route
+    notes = [f"{name}: {note}" if name else note for note in (*corrected.notes, *_lacking(corrected, frames))]
+    covered = shapely.transform(_covered(corrected), lambda metres: earth.to_degrees(poses.origin, metres))
+    return Chart(things, covered, [earth.to_degrees(poses.origin, route)] * bool(len(route)), notes, corrected, frames)
+
+
+def _covered(corrected: Corrected) -> shapely.Geometry:
+    poses = corrected.poses
+    cameras = np.arange(0, len(poses), -(-len(poses) // _MOST_FOOTPRINTS))
+    rays = poses.rays(cameras, np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * poses.sizes[cameras, None])
+    rays[..., 2] = np.minimum(rays[..., 2], -_FURTHEST)
+    corners = (
+        poses.values[cameras, None, :HEIGHT] + rays[..., :2] * corrected.surface.depths(poses, cameras, rays)[..., None]
+    )
+    corners = corners[np.isfinite(corners).all(axis=(1, 2))]
+    return shapely.union_all(shapely.convex_hull(shapely.multipoints(corners))).buffer(0).simplify(0.5)
+
+
+def _lacking(corrected: Corrected, frames: Sequence[tuple[str, int]]) -> list[str]:
+    lacking: dict[tuple[str, ...], list[tuple[str, int]]] = {}
+    for camera, frame in enumerate(frames):
+        lacking.setdefault(tuple(corrected.poses.lacks(camera)), []).append(frame)
+    notes = []
+    for names, own in lacking.items():
+        if names:
+            lost = "place" if {"position", "yaw_deg"}.issuperset(names) else "place and no size"
+            stated = [f"--set {name}=…" for name in names if name != "position"]
+            remedy = f" If it is steady, state it: {' '.join(stated)}" if stated else ""
+            notes.append(
+                f"{len(own)} of {len(frames)} frames, from {own[0][0]} frame {own[0][1]}, "
+                f"have no {' and no '.join(names)}, so their objects get no {lost}.{remedy}"
+            )
+    return notes
