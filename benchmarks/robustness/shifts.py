@@ -1,6 +1,5 @@
 """The study's data: for each shift and fold, a dataset that lacks a condition in training."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,15 +22,20 @@ TOWN = Plan(seed=7, towns=4, frames=3, hfov=44)
 class Shift:
     name: str
     is_real: bool
-    is_seen: Callable[[Conditions], bool]
+    column: str
+    most: float | None = None
+
+    def is_seen(self, frame: Conditions) -> bool:
+        """Training has the values up to `most`, or else all but night."""
+        return bool(frame[self.column] != "night" if self.most is None else frame[self.column] <= self.most)
 
 
 SHIFTS = {
     shift.name: shift
     for shift in (
-        Shift("altitude", True, lambda frame: frame["altitude_m"] <= 90),
-        Shift("view", True, lambda frame: frame["pitch_deg"] <= -60),
-        Shift("light", False, lambda frame: frame["light"] != "night"),
+        Shift("altitude", True, "altitude_m", 90),
+        Shift("view", True, "pitch_deg", -60),
+        Shift("light", False, "light"),
     )
 }
 

@@ -16,13 +16,13 @@ from vantage.geometry.motion import warp
 from vantage.mapping.sightings import Ints, Sightings
 
 # Standard deviations, in lengths and seconds.
-_BOX, _CUT_BOX = 0.07, 0.25
+_BOX, _CUT_BOX = 0.1, 0.25
 _SPEED, _ACCELERATION = 2.5, 1.2
 _SLIP, _BLIND = 0.2, 3.0  # of the ground's measured motion in a second, and where it could not be measured
-_RESIZING, _RECOLOURING = 0.25, 22.0
+_RESIZING, _RECOLOURING = 0.25, 15.0
 _OTHER_CLASS = 1.0
-_MOST_COST = 8.0
-_PATIENCE_S, _FIRST_PATIENCE_S = 1.5, 0.3
+_MOST_COST = 6.5
+_PATIENCE_S, _FIRST_PATIENCE_S = 1.0, 0.3
 
 
 @dataclass(frozen=True)

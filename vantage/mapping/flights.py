@@ -18,7 +18,7 @@ from vantage.mapping.things import Thing, merged
 COLUMNS = ("width_m", "height_m", "longitude", "latitude", "error_m", "speed_m_s")
 _BRIEF_S = 0.35  # a shorter track does not show whether its object moves
 _PATH_M = 0.2
-_EVIDENCE_S = 0.3
+_EVIDENCE_S, _LEAST_BOXES, _STRONG_SHARE, _CUT_WEIGHT = 0.2, 1.2, 0.5, 0.2
 
 
 @dataclass(frozen=True)
@@ -83,9 +83,10 @@ class Flight:
         return [np.sort(np.concatenate([placed[index] for index in group])) for group in rows_by(owners)] + others
 
     def _is_real(self, rows: Ints) -> bool:
-        """A detector's mistakes are weak and brief."""
-        strong = int((self.seen.scores[rows] >= self.threshold).sum())
-        return strong >= min(len(self.times), max(2, round(_EVIDENCE_S / self._interval)))
+        """A detector's mistakes are weak, brief, and often at the frame's edge."""
+        weights, is_strong = np.where(self.seen.is_cut[rows], _CUT_WEIGHT, 1), self.seen.scores[rows] >= self.threshold
+        least = min(len(self.times) / 2, max(_LEAST_BOXES, _EVIDENCE_S / self._interval))
+        return bool(weights @ is_strong >= max(least, _STRONG_SHARE * weights.sum()))
 
     @property
     def _interval(self) -> float:

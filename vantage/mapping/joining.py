@@ -11,8 +11,8 @@ from vantage.mapping.paths import Path
 from vantage.mapping.sightings import Ints, rows_by
 from vantage.mapping.things import Thing, unlike
 
-_GAP_S = 4.0
-_MOST_COST = 6.0
+_GAP_S = 6.0
+_MOST_COST = 7.5
 _SWERVE = 0.3  # the share of its speed by which a velocity may change in a second
 
 _BATCH_S, _COMPANY_S = 2.0, 4.0
