@@ -145,6 +145,10 @@ def test_the_pages_commands_run(desk, trained, page):
     for block in blocks(page, "python") if page.name in ("scale.md", "detectors.md") else ():
         exec(block, names := {})
         assert names["found"].xyxy.max(initial=0) <= 160
+    for block in blocks(page, "python") if page.name == "map.md" else ():
+        shutil.copy("DJI_0002.JPG", "DJI_0001.JPG")
+        exec(block, {})
+        assert read_json(Path("flight/objects.geojson"))["type"] == "FeatureCollection"
     if page.name == "footage.md":
         assert read_json(Path("flight/counts.json"))
 

@@ -2,7 +2,10 @@
 
 import csv
 import json
+import os
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -115,14 +118,14 @@ def test_a_log_without_positions_says_so_and_still_gives_sizes(caplog):
     assert features()[0]["properties"]["lacks"] == "position" and "have no position" in caplog.text
 
 
-def test_a_late_log_is_brought_back_in_time(caplog):
+def test_a_late_log_is_brought_back_in_time():
     def swaying(time):
         return camera(0, -10 + 8 * time, 6 * np.sin(3 * time))
 
     times = np.arange(45) / FPS
     mapped(film("in/a.mp4", list(map(swaying, times)), lambda time: PARKED, list(map(swaying, times - 0.3))))
     assert np.abs(metres(features()) - PARKED).max() < 0.6  # by the log alone, 2.4 m
-    assert float(re.search(r"is (\S+) s late", caplog.text)[1]) == pytest.approx(0.3, abs=0.05)
+    assert float(re.search(r"is (\S+) s late", Path("out/map.html").read_text())[1]) == pytest.approx(0.3, abs=0.05)
 
 
 @pytest.mark.parametrize("how", ["height", "terrain"])
@@ -168,3 +171,32 @@ def test_a_video_without_objects_or_a_log_gives_an_empty_map(frames):
     film("in/a.mp4", NORTHWARDS[:frames], lambda time: [])
     Path("in/a.SRT").unlink()
     assert mapped("in/a.mp4").objects == {} and features() == []
+
+
+def test_a_missed_object_is_bridged_along_with_the_swaying_ground():
+    cameras = [camera(0, 0.5 * frame, 8 * np.sin(frame / 2)) for frame in range(20)]
+    mapped(film("in/a.mp4", cameras, lambda time: [] if 0.75 < time < 1.25 else [(15, 5)]))
+    table = rows("out/tracks.csv")
+    assert [row["score"] == "0" for row in table] == [False] * 8 + [True] * 5 + [False] * 7
+    middles = [[float(row[a]) + float(row[b]) / 2 for a, b in (("left", "width"), ("top", "height"))] for row in table]
+    assert np.abs(np.subtract(middles, [one.project([15, 5, 0])[0] for one in cameras])).max() < 2.5
+    assert features()[0]["properties"]["times_seen"] == 15
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_page_lists_its_objects_in_a_browser_and_keeps_names_as_text(tmp_path):
+    name = "</script><img src=x onerror=document.title='run'>"
+    zones = read_zones(worlds.geojson("z.json", **{name: [(0, 0), (9, 0)]}))
+    mapped(film("in/a.mp4", NORTHWARDS[:12], lambda time: PARKED[:3]), name=name, options=MapOptions(zones=zones))
+    quiet = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags = [
+        *quiet.split(),
+        "disable-sync",
+        "dump-dom",
+        f"user-data-dir={tmp_path}/browser",
+        *["no-sandbox"] * (not os.geteuid()),
+    ]
+    command = ["chromium", *(f"--{flag}" for flag in flags), Path("out/map.html").absolute().as_uri()]
+    page = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    assert page.count('<img src="data:image/jpeg') == 3 and "In view: 3" in page
+    assert "<title>Objects on the ground</title>" in page and "&lt;/script&gt;" in page and '<img src="x"' not in page

@@ -66,7 +66,11 @@ assert os.environ["HF_HUB_DISABLE_TELEMETRY"] == os.environ["ORT_DISABLE_TELEMET
 
 
 def test_geometry_detection_and_scoring_import_no_extra():
-    light = [name for name in MODULES if name.startswith(("vantage.geometry", "vantage.detect", "vantage.scoring"))]
+    light = [
+        name
+        for name in MODULES
+        if name.startswith(("vantage.geometry", "vantage.detect", "vantage.mapping", "vantage.scoring"))
+    ]
     assert {"vantage.detect.predict", "vantage.detect.tracking"} <= set(light)
     # None in sys.modules makes an import fail as that of a missing package does.
     extras = ["detectron2", "onnx", "safetensors", "timm", "torch", "torchvision", "transformers"]

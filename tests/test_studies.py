@@ -1,11 +1,13 @@
 """The studies in benchmarks/, on toy data and tiny models."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
-from toys import NARROW_RESNET, TINY_PAPER, make_uavdt
+from toys import NARROW_RESNET, TINY_FAST, TINY_PAPER, make_uavdt, save, scene, write
 
 from vantage.data.dataset import new_record
 from vantage.files import read_yaml
@@ -43,3 +45,25 @@ def test_table_4_branches_every_arm_from_one_warm_up(tmp_path):
     ]
     assert len(configs) == 8
     assert {(cfg["MODEL"]["WEIGHTS"], cfg["SOLVER"]["MAX_ITER"]) for cfg in configs} == {("output/table4/warm-up", 2)}
+
+
+@pytest.mark.slow
+def test_the_robustness_study_runs_its_arms_in_other_processes_and_compares_them(tmp_path):
+    rng, images, boxes = np.random.default_rng(0), [], []
+    for number in range(54):
+        name = f"0_{60 + 60 * (number // 2 % 2)}_90_0_{number:05}.jpg"
+        save(tmp_path / "data/train" / name, scene(rng)[0])
+        images.append(
+            {"id": number, "filename": name, "width": 96, "height": 64, "date_captured": f"2021010{1 + number // 18}"}
+        )
+        boxes += [
+            {"id": 4 * number + n, "image_id": number, "category_id": n, "bbox": [20 * n, 9, 16, 16]} for n in range(4)
+        ]
+    classes = [{"id": n, "name": name} for n, name in enumerate(["Person", "Car", "Bicycle", "OtherVehicle"])]
+    write(
+        tmp_path / "data/annotations/train.json",
+        json.dumps({"images": images, "annotation": boxes, "categories": classes}),
+    )
+    command = [sys.executable, BENCHMARKS / "robustness/study.py", "data", "--shifts", "altitude", "--stride", "2"]
+    table = subprocess.run([*command, "--options", *TINY_FAST], capture_output=True, text=True, check=True).stdout
+    assert "Altitude: unseen" in table and "… heights ×1.5" in table

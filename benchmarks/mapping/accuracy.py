@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import measures
 import numpy as np
 import supervision as sv
@@ -39,6 +40,7 @@ def main() -> None:
     parser.add_argument("--threshold", type=float, default=0.5)
     parser.add_argument("--botsort-thresholds", type=float, nargs="+", default=[0.5])
     args = parser.parse_args()
+    cv2.setNumThreads(1)
     figures: dict[str, dict[str, list[float]]] = {log: defaultdict(list) for log in _LOGS}
     tracked: dict[str, dict[int, dict[str, list[sv.Detections]]]] = defaultdict(lambda: defaultdict(dict))
     truths, person = dict[str, Floats](), list(load_detector(args.model).classes).index("person")
@@ -57,7 +59,7 @@ def main() -> None:
                     map(settled.of_frame, frames)
                 )
             if log in _LOGS and stride == 1:
-                counts = sum(thing.label != person for thing in settled.placed.things), *measures.true_vehicles(truth)
+                counts = sum(thing.label != person for thing in settled.things), *measures.true_vehicles(truth)
                 for key, value in (
                     *measures.of_objects(settled, truth),
                     *zip(("counted", "passes", "distinct"), counts, strict=True),

@@ -24,22 +24,23 @@ _AWAY_FRAMES = 4 * FPS  # a driving vehicle that comes back after this is anothe
 
 def of_objects(settled: Settled, truth: Floats) -> Iterator[tuple[str, float]]:
     """Named figures for each object whose boxes are mostly on one true object. Every frame must have been tracked."""
-    matches, placed = defaultdict(list), settled.placed
-    for frame in np.unique(settled.seen.frames):
-        rows, true = np.flatnonzero((settled.seen.frames == frame) & (placed.ids > 0)), truth[truth[:, FRAME] == frame]
-        overlaps = sv.box_iou_batch(settled.seen.corners[rows], sv.xywh_to_xyxy(true[:, BOX]))
+    matches, placed = defaultdict(list), settled.rows
+    for frame in np.unique(placed.frames):
+        rows, true = np.flatnonzero((placed.frames == frame) & (placed.scores > 0)), truth[truth[:, FRAME] == frame]
+        overlaps = sv.box_iou_batch(placed.corners[rows], sv.xywh_to_xyxy(true[:, BOX]))
         for row, own in zip(rows, overlaps, strict=True):
             if own.max(initial=0) >= 0.5:
                 matches[placed.ids[row]].append((row, true[own.argmax()]))
     for id_, pairs in matches.items():
-        thing, ((true_id, count),) = placed.things[id_ - 1], Counter(true[ID] for _, true in pairs).most_common(1)
+        thing, ((true_id, count),) = settled.things[id_ - 1], Counter(true[ID] for _, true in pairs).most_common(1)
         if 2 * count < thing.times_seen:
             continue
         yield "placed", thing.is_placed
         if thing.is_placed:
             rows, true = map(np.array, zip(*(pair for pair in pairs if pair[1][ID] == true_id), strict=True))
             places = earth.to_metres(ORIGIN, placed.measures[rows, 2:4])
-            error = float(np.nanmedian(np.linalg.norm(places - true[:, PLACE], axis=1)))
+            errors = np.linalg.norm(places - true[:, PLACE], axis=1)
+            error = float(np.nanmedian(errors)) if np.isfinite(errors).any() else np.inf
             yield from (("error", error), ("inside", error <= thing.error_m), ("radius", thing.error_m))
             if true[0, LABEL] != _PERSON and np.isfinite(thing.speed_m_s):
                 speed = true[0, SPEED]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Arm:
-    """A preset and some config options."""
+    """A preset and some config options, in which HOME stands for the fold's folder."""
 
     name: str
     title: str

@@ -46,11 +46,8 @@ def gain(study: Study, pairs: Sequence[tuple[Cell, Cell]], seeds: Sequence[int])
 
 def _scored(study: Study, cell: Cell, seed: int) -> tuple[Scored, np.ndarray]:
     """With whether each frame belongs to the cell."""
-    scored, shift = (
-        _pooled(study, tuple(Run(fold, cell.arm, seed) for fold in cell.folds), cell.logs),
-        cell.folds[0].shift,
-    )
-    members = [not shift or shift.is_seen(record["conditions"]) == cell.is_seen for record in scored.records]
+    scored, fold = _pooled(study, tuple(Run(fold, cell.arm, seed) for fold in cell.folds), cell.logs), cell.folds[0]
+    members = [not fold.shift or fold.is_seen(record) == cell.is_seen for record in scored.records]
     return scored, np.array(members, np.int64)
 
 

@@ -86,7 +86,8 @@ class Study:
 
     def _job(self, run: Run) -> Job:
         own = "DATASETS.CLASSES", run.fold.classes, "DATASETS.TEST", "()", "SEED", str(run.seed)
-        opts = [*own, *self.options, *run.arm.text.split(), "OUTPUT_DIR", str(self.folder(run))]
+        words = (word.replace("HOME", str(self.home(run.fold))) for word in run.arm.text.split())
+        opts = [*own, *self.options, *words, "OUTPUT_DIR", str(self.folder(run))]
         return Job(run.arm.preset, str(self.home(run.fold) / "data"), resume=True, opts=opts)
 
     def _finish(self, run: Run) -> None:

@@ -61,19 +61,32 @@ class Fold:
     def classes(self) -> str:
         return REAL_CLASSES if self.is_real else TOWN_CLASSES
 
+    @property
+    def town(self) -> Plan:
+        return TOWN
+
     def write(self, folder: Path, hit_uav: Path, town: Path, stride: int) -> None:
         """List the frames of `train` and `test` in `folder`."""
+        town = town.with_name(f"{town.name}-{self.town.tie}") if self.town.tie else town
         if not self.is_real and not (town / "conditions.csv").exists():
-            render_dataset(town, TOWN)
+            render_dataset(town, self.town)
         dataset = open_dataset(hit_uav if self.is_real else town, use_lists=False)
         frames = all_frames(dataset)
         if self.is_real:
             train, test = self.by_date(frames, stride)
         else:
             train, test = dataset.records("train"), dataset.records("val" if self.screening else "test")
-        train = [record for record in train if not self.shift or self.shift.is_seen(record["conditions"])]
+        seen, unseen = ([one for one in train if self.is_seen(one) == wanted] for wanted in (True, False))
         with list_outputs(folder) as outputs:
-            write_lists(outputs, dataset.root, {"train": train, "test": test}, "", len(frames))
+            write_lists(
+                outputs, dataset.root, {"train": self.trained_on(seen, unseen, folder), "test": test}, "", len(frames)
+            )
+
+    def is_seen(self, record: Record) -> bool:
+        return not self.shift or self.shift.is_seen(record["conditions"])
+
+    def trained_on(self, seen: list[Record], unseen: list[Record], folder: Path) -> list[Record]:
+        return seen
 
     def by_date(self, frames: list[Record], stride: int) -> tuple[list[Record], list[Record]]:
         """Dates are dealt to the folds in order. Neighbouring frames are nearly alike, so every n-th is scored."""

@@ -26,7 +26,7 @@ def scores(study: Study, columns: Columns, arms: Sequence[Arm], seeds: Sequence[
         for ending, is_seen in ((": seen", True), (": unseen", False))
     }
     rows = ([arm.title, *(figure(Cell(folds, arm, is_seen)) for folds, is_seen in parts.values())] for arm in arms)
-    return _markdown(["AP", *parts], rows)
+    return markdown(["AP", *parts], rows)
 
 
 def gains(study: Study, columns: Columns, seeds: Sequence[int]) -> str:
@@ -38,9 +38,9 @@ def gains(study: Study, columns: Columns, seeds: Sequence[int]) -> str:
 
     real = [folds for folds in columns.values() if folds[0].is_real]
     rows = ([title, figure(logs, True), figure(logs, False)] for logs, title in _LOGS.items() if real)
-    return _markdown(["Gain in AP over `fast-baseline`", "Seen", "Unseen"], rows)
+    return markdown(["Gain in AP over `fast-baseline`", "Seen", "Unseen"], rows)
 
 
-def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] + ["--:"] * (len(header) - 1), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import supervision as sv
 
+from vantage.detect.bridging import Rows
 from vantage.detect.tracking import GROUND, Tracker
 from vantage.geometry import Camera
 from vantage.geometry.corrected import Corrected
 from vantage.geometry.flight import correct_flight
 from vantage.geometry.ground import Ground
 from vantage.geometry.motion import GroundMotion, Shift
-from vantage.mapping.flights import COLUMNS, Flight, Placed
+from vantage.mapping.flights import COLUMNS, Flight
 from vantage.mapping.sightings import Picture, Sightings
+from vantage.mapping.things import Thing
 from vantage.media.images import Pixels
 
 _BETTER = 1.1  # a track's picture is taken again when a box is this much better
@@ -20,17 +22,18 @@ _BETTER = 1.1  # a track's picture is taken again when a box is this much better
 
 @dataclass(frozen=True)
 class Settled:
-    seen: Sightings
-    placed: Placed
+    """`things` are by id, from 1."""
+
+    rows: Rows
+    things: list[Thing]
     corrected: Corrected
 
     def of_frame(self, frame: int) -> sv.Detections:
         """Its tracked boxes, each with its object's id and class, and with the measures as data."""
-        rows = np.arange(*np.searchsorted(self.seen.frames, [frame, frame + 1]))
-        rows = rows[self.placed.ids[rows] > 0]
-        ids, data = self.placed.ids[rows], dict(zip(COLUMNS, self.placed.measures[rows].T, strict=True))
-        labels = np.array([self.placed.things[id_ - 1].label for id_ in ids], np.int64)
-        return sv.Detections(self.seen.corners[rows], None, self.seen.scores[rows], labels, ids, data)
+        rows, own = self.rows, slice(*np.searchsorted(self.rows.frames, [frame, frame + 1]))
+        labels = np.array([self.things[id_ - 1].label for id_ in rows.ids[own]], np.int64)
+        data = dict(zip(COLUMNS, rows.measures[own].T, strict=True))
+        return sv.Detections(rows.corners[own], None, rows.scores[own], labels, rows.ids[own], data)
 
 
 class ClipTracks:
@@ -43,7 +46,7 @@ class ClipTracks:
 
     def __init__(self, name: str, kind: str, fps: float, threshold: float, for_map: bool = False) -> None:
         self._name, self._threshold, self._for_map, self._joins = name, threshold, for_map, for_map or kind == GROUND
-        self._tracker, self._motion = Tracker(kind, fps, threshold), GroundMotion()
+        self._tracker, self._motion, self._fps = Tracker(kind, fps, threshold), GroundMotion(), fps
         self._frames: list[tuple[Camera, float, Shift | None, Sightings]] = []
         self._pictures: dict[int, Picture] = {}
 
@@ -62,4 +65,8 @@ class ClipTracks:
         cameras, times, shifts, parts = zip(*self._frames, strict=True)
         corrected, seen = correct_flight(cameras, np.array(times), shifts, ground), Sightings.joined(parts)
         flight = Flight(self._name, corrected, np.array(times), seen, self._pictures, self._threshold, has_clock)
-        return Settled(seen, flight.placed(self._joins), corrected)
+        placed = flight.placed(self._joins)
+        rows = Rows(
+            *(one[placed.ids > 0] for one in (seen.frames, placed.ids, seen.corners, seen.scores, placed.measures))
+        )
+        return Settled(rows.bridged(shifts, self._fps), placed.things, corrected)

@@ -165,9 +165,7 @@ class _Detecting(Task[_Result]):
         settled = self._tracks.settle(
             self._mapping.ground if self._mapping else Ground(), has_clock=self._clip.is_video
         )
-        chart = (
-            chart_of(settled.placed.things, settled.corrected, self._frames, self._clip.name) if self._mapping else None
-        )
+        chart = chart_of(settled.things, settled.corrected, self._frames, self._clip.name) if self._mapping else None
         return (
             lambda frame, result: _Result(result.found, settled.of_frame(frame), None if frame else chart),
             lambda frame, image: draw(image, settled.of_frame(frame), self._pipeline.classes),

@@ -6,7 +6,7 @@ The log knows roughly where the camera is, and the picture exactly how it has mo
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from scipy.ndimage import uniform_filter1d
 
 from vantage.geometry.adjusting import Belief, Doubt, Links, adjust, unwound
 from vantage.geometry.bearings import Moves, pitch_misfits, travels, yaws
@@ -125,7 +125,7 @@ def _lag(logged: Floats, seen: Floats, times: Floats, interval: float) -> float:
 
     def mismatch(lag: float) -> float:
         apart = np.nan_to_num(_shifted(logged, times, lag) - seen)[:, :LEAN]
-        quick = apart - gaussian_filter1d(apart, max(1, 1.5 / interval), axis=0, mode="nearest")
+        quick = apart - uniform_filter1d(apart, 2 * max(1, round(2 / interval)) + 1, axis=0, mode="nearest")
         return float(np.log1p((quick / 0.2) ** 2).mean())
 
     mismatches = list(map(mismatch, _LAGS_S))

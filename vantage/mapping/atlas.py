@@ -50,9 +50,10 @@ class Atlas:
             charts.append(chart_photos(photos, self._options.ground))
         seen = [thing for chart in charts for thing in chart.things]
         things = [merged([seen[index] for index in group]) for group in across_visits(seen, within_clips=False)]
-        notes = [note for chart in charts for note in chart.notes] + _unseen(zones, charts)
-        for note in notes:
-            logger.warning(note)
+        notes, warnings = [note for chart in charts for note in chart.notes], _warnings(things, zones, charts)
+        for level, texts in ((logging.INFO, notes), (logging.WARNING, warnings)):
+            for text in texts:
+                logger.log(level, text)
         counts = {"total": Counter(classes[thing.label] for thing in things)} | (
             count_in(zones, things, classes) if zones else {}
         )
@@ -61,7 +62,7 @@ class Atlas:
         write_text(folder / OBJECTS, f'{{"type": "FeatureCollection", "features": [\n{listed}\n]}}\n')
         _write_cameras(folder / CAMERAS, charts)
         write_map_page(
-            folder / PAGE, things, [feature["properties"] for feature in features], charts, zones, counts, notes
+            folder / PAGE, things, [feature["properties"] for feature in features], charts, zones, counts, warnings
         )
         return counts
 
@@ -92,9 +93,13 @@ def _feature(id_: int, thing: Thing, classes: Sequence[str]) -> dict[str, Any]:
     return {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
-def _unseen(zones: Sequence[Zone], charts: Sequence[Chart]) -> list[str]:
-    covered = [chart.covered for chart in charts]
-    return [
+def _warnings(things: Sequence[Thing], zones: Sequence[Zone], charts: Sequence[Chart]) -> list[str]:
+    covered, warnings = [chart.covered for chart in charts], [one for chart in charts for one in chart.warnings]
+    if count := sum(thing.lacks == ("ground",) for thing in things):
+        warnings.append(
+            f"{count} objects have no place: they are at the horizon, or the ground is unknown or above the camera."
+        )
+    return warnings + [
         f"The footage does not cover '{zone.name}', so its count says nothing. GeoJSON has the longitude first."
         for zone in zones
         if not shapely.intersects(zone.shape, covered).any()

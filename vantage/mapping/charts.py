@@ -23,6 +23,7 @@ class Chart:
     Attributes:
         routes: each (N, 2), where the camera went.
         covered: the ground that it saw.
+        notes, warnings: what was corrected, and what could not be placed.
         frames: the file and the number of each of `corrected`'s cameras.
     """
 
@@ -30,6 +31,7 @@ class Chart:
     covered: shapely.Geometry
     routes: Sequence[Floats] = ()
     notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
     corrected: Corrected | None = None
     frames: Sequence[tuple[str, int]] = field(default_factory=tuple)
 
@@ -38,9 +40,13 @@ def chart_of(things: Sequence[Thing], corrected: Corrected, frames: Sequence[tup
     poses = corrected.poses
     route = poses.values[np.isfinite(poses.values[:, 0]), :HEIGHT]
     route = shapely.get_coordinates(shapely.linestrings(route).simplify(0.3)) if len(route) > 1 else route
-    notes = [f"{name}: {note}" if name else note for note in (*corrected.notes, *_lacking(corrected, frames))]
+    notes, warnings = (
+        [f"{name}: {one}" if name else one for one in own] for own in (corrected.notes, _lacking(corrected, frames))
+    )
     covered = shapely.transform(_covered(corrected), lambda metres: earth.to_degrees(poses.origin, metres))
-    return Chart(things, covered, [earth.to_degrees(poses.origin, route)] * bool(len(route)), notes, corrected, frames)
+    return Chart(
+        things, covered, [earth.to_degrees(poses.origin, route)] * bool(len(route)), notes, warnings, corrected, frames
+    )
 
 
 def _covered(corrected: Corrected) -> shapely.Geometry:

@@ -25,7 +25,7 @@ def write_map_page(
     charts: Sequence[Chart],
     zones: Sequence[Zone],
     counts: Mapping[str, Any],
-    notes: Sequence[str],
+    warnings: Sequence[str],
 ) -> None:
     """`properties` are each thing's, as in the GeoJSON."""
     routes, covered = [route for chart in charts for route in chart.routes], [chart.covered for chart in charts]
@@ -65,4 +65,5 @@ def write_map_page(
         for name, ways in counts.get("lines", {}).items()
         for way, own in ways.items()
     ]
-    render(path, "vantage.mapping", "map.html", scene=scene, rows=rows, notes=notes)
+    notes = [note for chart in charts for note in chart.notes]
+    render(path, "vantage.mapping", "map.html", scene=scene, rows=rows, warnings=warnings, notes=notes)

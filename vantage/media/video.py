@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 
 import av
@@ -97,6 +98,13 @@ class Description:
 
 
 def describe(path: Path) -> Description:
+    """Opening a 4K file costs a decoded frame, and one job asks several times."""
+    about = path.stat() if path.is_file() else None
+    return _describe(path, about and (about.st_dev, about.st_ino, about.st_size, about.st_mtime_ns))
+
+
+@lru_cache(maxsize=16)
+def _describe(path: Path, version: object) -> Description:
     with _opened(path) as (container, stream):
         fps = _fraction(stream.average_rate or stream.guessed_rate) or Fraction(30)
         duration = _stated_length(container, stream)

@@ -31,6 +31,8 @@ The only difference between the two detectors is that one uses the flight logs. 
       the two detectors, compared
   {clip}
       a flight, with each object tracked
+  {map}
+      its objects on the ground
 
 Then try these commands, which are in {bin}:
   ndft train --config-file fast --dataset {town}   a full-length run
@@ -46,11 +48,11 @@ def _demo(args: argparse.Namespace) -> None:
     comparison = run_demo(args.output, args.opts)
     print_scores("With flight logs, in unseen synthetic towns", comparison.challengers[0][0].runs[0].results())
     print_comparison(comparison)
-    town, report, page, clip = (
+    town, report, page, clip, map_ = (
         shlex.quote(str(args.output / name))
-        for name in ("town", "ndft/report.html", "comparison.html", "tracked/flight.mp4")
+        for name in ("town", "ndft/report.html", "comparison.html", "tracked/flight.mp4", "tracked/map.html")
     )
-    print(_NEXT.format(town=town, report=report, page=page, clip=clip, bin=Path(sys.executable).parent))
+    print(_NEXT.format(town=town, report=report, page=page, clip=clip, map=map_, bin=Path(sys.executable).parent))
 
 
 def _train(args: argparse.Namespace) -> None:
