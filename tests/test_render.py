@@ -42,7 +42,8 @@ def frame_of(town, actors, camera, light="day"):
 
 def lone(kind, *places):
     models = np.full(len(places), OBJECT_CLASSES.index(kind) * MODELS_PER_CLASS)
-    return Actors(np.arange(len(places)), models, np.array(places, float), np.zeros(len(places)), models > 0)
+    zeros = np.zeros(len(places))
+    return Actors(np.arange(len(places)), models, np.array(places, float), zeros, models > 0, zeros)
 
 
 def above_a_crossing(town, height=20):

@@ -101,7 +101,7 @@ def test_the_order_of_the_coordinates_follows_the_dialect(tmp_path, cue, light):
     ],
 )
 def test_light_follows_the_sun_and_the_places_time_zone(time, light):
-    assert light_at([time], 40.42, -3.70) == light
+    assert light_at([time], (-3.70, 40.42)) == light
 
 
 def test_a_photo_in_the_south_has_its_summer_in_december(tmp_path):

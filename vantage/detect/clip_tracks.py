@@ -66,7 +66,6 @@ class ClipTracks:
         corrected, seen = correct_flight(cameras, np.array(times), shifts, ground), Sightings.joined(parts)
         flight = Flight(self._name, corrected, np.array(times), seen, self._pictures, self._threshold, has_clock)
         placed = flight.placed(self._joins)
-        rows = Rows(
-            *(one[placed.ids > 0] for one in (seen.frames, placed.ids, seen.corners, seen.scores, placed.measures))
-        )
+        kept = placed.ids > 0
+        rows = Rows(seen.frames[kept], placed.ids[kept], seen.corners[kept], seen.scores[kept], placed.measures[kept])
         return Settled(rows.bridged(shifts, self._fps), placed.things, corrected)
