@@ -104,6 +104,8 @@ def detect(model: str | Path, path: str | Path, **known: float) -> tuple[np.ndar
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 3 or not cv2.haveImageReader(sys.argv[2]):
+        sys.exit(__doc__)
     stated = {key: float(value) for key, _, value in (text.partition("=") for text in sys.argv[3:])}
     if unknown := stated.keys() - {"altitude_m", "pitch_deg", "hfov_deg", "scale"}:
         sys.exit(f"Unknown: {', '.join(unknown)}\n{__doc__}")

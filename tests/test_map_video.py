@@ -112,7 +112,12 @@ def test_a_hovering_camera_without_a_yaw_says_so_and_still_gives_sizes(caplog):
 
 
 def test_a_log_without_positions_says_so_and_still_gives_sizes(caplog):
-    mapped(film("in/a.mp4", NORTHWARDS[:12], lambda time: PARKED[:1], position=False))
+    zones = read_zones(worlds.geojson("z.json", gate=[(0, 0), (9, 0)]))
+    mapped(film("in/a.mp4", NORTHWARDS[:12], lambda time: PARKED[:1], position=False), options=MapOptions(zones=zones))
+    assert (
+        json.loads(Path("out/counts.json").read_text())["lines"] == {"gate": None}
+        and "no frame has a place" in caplog.text
+    )
     row = rows("out/tracks.csv")[0]
     assert float(row["width_m"]) == pytest.approx(worlds.SIDE_M, abs=0.3) and row["latitude"] == row["speed_m_s"] == ""
     assert features()[0]["properties"]["lacks"] == "position" and "have no position" in caplog.text

@@ -46,6 +46,7 @@ logger = logging.getLogger(__name__)
 
 COUNTS = "counts.json"
 _FOLDER_FPS = 30
+_LONGEST_STEP_S = 0.5
 _SURVEY_M = 1.0  # images that are taken further apart are not a video's frames
 
 
@@ -142,6 +143,8 @@ class _Detecting(Task[_Result]):
         )
         self._clip, self._frames = clip, list[tuple[str, int]]()
         if self.waits(clip):
+            if self._mapping and self._run.footage.stride > _LONGEST_STEP_S * rate:
+                logger.warning("%s: at this --stride, objects are easily confused, and speeds with them.", clip.name)
             self._tracks = ClipTracks(
                 clip.name, self._tracker, rate / self._run.footage.stride, self._threshold, bool(self._mapping)
             )

@@ -50,13 +50,17 @@ class Atlas:
             charts.append(chart_photos(photos, self._options.ground))
         seen = [thing for chart in charts for thing in chart.things]
         things = [merged([seen[index] for index in group]) for group in across_visits(seen, within_clips=False)]
-        notes, warnings = [note for chart in charts for note in chart.notes], _warnings(things, zones, charts)
+        covered = [chart.covered for chart in charts]
+        unseen = [zone for zone in zones if not shapely.intersects(zone.shape, covered).any()]
+        notes, warnings = [note for chart in charts for note in chart.notes], _warnings(things, unseen, charts)
         for level, texts in ((logging.INFO, notes), (logging.WARNING, warnings)):
             for text in texts:
                 logger.log(level, text)
-        counts = {"total": Counter(classes[thing.label] for thing in things)} | (
+        counts: dict[str, Any] = {"total": Counter(classes[thing.label] for thing in things)} | (
             count_in(zones, things, classes) if zones else {}
         )
+        for zone in unseen:
+            counts["lines" if zone.is_line else "zones"][zone.name] = None
         features = [_feature(id_, thing, classes) for id_, thing in enumerate(things, 1)]
         listed = ",\n".join(json.dumps(feature, allow_nan=False) for feature in features)
         write_text(folder / OBJECTS, f'{{"type": "FeatureCollection", "features": [\n{listed}\n]}}\n')
@@ -93,17 +97,17 @@ def _feature(id_: int, thing: Thing, classes: Sequence[str]) -> dict[str, Any]:
     return {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
-def _warnings(things: Sequence[Thing], zones: Sequence[Zone], charts: Sequence[Chart]) -> list[str]:
-    covered, warnings = [chart.covered for chart in charts], [one for chart in charts for one in chart.warnings]
+def _warnings(things: Sequence[Thing], unseen: Sequence[Zone], charts: Sequence[Chart]) -> list[str]:
+    warnings = [one for chart in charts for one in chart.warnings]
     if count := sum(thing.lacks == ("ground",) for thing in things):
         warnings.append(
             f"{count} objects have no place: they are at the horizon, or the ground is unknown or above the camera."
         )
-    return warnings + [
-        f"The footage does not cover '{zone.name}', so its count says nothing. GeoJSON has the longitude first."
-        for zone in zones
-        if not shapely.intersects(zone.shape, covered).any()
-    ]
+    if all(chart.covered.is_empty for chart in charts):
+        cause = "no frame has a place"
+    else:
+        cause = "the footage does not cover it. GeoJSON has the longitude first"
+    return warnings + [f"'{zone.name}' has no count, since {cause}." for zone in unseen]
 
 
 def _write_cameras(path: Path, charts: Sequence[Chart]) -> None:

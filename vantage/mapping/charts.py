@@ -69,8 +69,10 @@ def _lacking(corrected: Corrected, frames: Sequence[tuple[str, int]]) -> list[st
     for names, own in lacking.items():
         if names:
             lost = "place" if {"position", "yaw_deg"}.issuperset(names) else "place and no size"
-            stated = [f"--set {name}=…" for name in names if name != "position"]
-            remedy = f" If it is steady, state it: {' '.join(stated)}" if stated else ""
+            stated = [
+                "--set latitude=… --set longitude=…" if name == "position" else f"--set {name}=…" for name in names
+            ]
+            remedy = f" Supply their log, or state what does not change: {' '.join(stated)}"
             notes.append(
                 f"{len(own)} of {len(frames)} frames, from {own[0][0]} frame {own[0][1]}, "
                 f"have no {' and no '.join(names)}, so their objects get no {lost}.{remedy}"

@@ -12,7 +12,7 @@ from vantage.geometry import earth
 from vantage.geometry.camera import Floats
 from vantage.mapping.charts import Chart
 from vantage.mapping.things import Thing
-from vantage.mapping.zones import Zone
+from vantage.mapping.zones import WAYS, Zone
 from vantage.reports.page import render
 
 _MOST_PICTURES = 20_000
@@ -63,7 +63,7 @@ def write_map_page(
     rows += [
         (f"{name}, {way.replace('_', ' ')}", own)
         for name, ways in counts.get("lines", {}).items()
-        for way, own in ways.items()
+        for way, own in (ways or dict.fromkeys(WAYS)).items()
     ]
     notes = [note for chart in charts for note in chart.notes]
     render(path, "vantage.mapping", "map.html", scene=scene, rows=rows, warnings=warnings, notes=notes)

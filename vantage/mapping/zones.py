@@ -20,6 +20,7 @@ from vantage.mapping.things import Thing
 
 WAYS = ("left_to_right", "right_to_left")
 _NAME_KEYS = ("name", "title", "label", "zone", "id")
+_OTHER_FORMATS = (".kml", ".kmz", ".gpx", ".shp", ".gpkg", ".dxf", ".zip")
 _DITHER_M = 1.0  # an object has crossed a line once it is this far beyond it
 
 
@@ -36,6 +37,8 @@ class Zone:
 
 
 def read_zones(path: Path) -> list[Zone]:
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"{path} is not GeoJSON. Export it as that, with QGIS for example.")
     document = read_json(path)
     try:
         features = [(_name(feature), geometry) for feature, geometry in _features(document)]
@@ -52,8 +55,8 @@ def read_zones(path: Path) -> list[Zone]:
         ValueError,
         RecursionError,
         shapely.errors.ShapelyError,
-    ) as error:
-        raise InputError(f"{path} is not GeoJSON of polygons and lines: {type(error).__name__}.") from None
+    ):
+        raise InputError(f"{path} is not GeoJSON of polygons and lines.") from None
     except pyproj.exceptions.CRSError:
         raise InputError(f"{path} names a coordinate system that is not known. Save it in WGS 84.") from None
     to_degrees = pyproj.Transformer.from_crs(system, "OGC:CRS84", always_xy=True).transform
