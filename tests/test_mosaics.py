@@ -93,7 +93,15 @@ def test_zones_in_another_coordinate_system_are_the_same_zones():
 
 
 @pytest.mark.parametrize(
-    "text", ["[]", "{}", '{"type": "Point", "coordinates": [1, 2]}', '{"type": "Polygon", "coordinates": 3}']
+    "text",
+    [
+        "[]",
+        "{}",
+        '{"type": "FeatureCollection", "features": []}',
+        '{"type": "LineString", "coordinates": [[1, 2], [Infinity, 3]]}',
+        '{"type": "Point", "coordinates": [1, 2]}',
+        '{"type": "Polygon", "coordinates": 3}',
+    ],
 )
 def test_a_file_without_zones_is_refused(text):
     write(Path("z.geojson"), text)

@@ -42,10 +42,7 @@ def read_zones(path: Path) -> list[Zone]:
     document = read_json(path)
     try:
         features = [(_name(feature), geometry) for feature, geometry in _features(document)]
-        shapes = [
-            shapely.make_valid(shapely.force_2d(shapely.geometry.shape(geometry)), method="structure")
-            for _, geometry in features
-        ]
+        shapes = [shapely.geometry.shape(geometry) for _, geometry in features]
         system = pyproj.CRS((document.get("crs") or {}).get("properties", {}).get("name") or "OGC:CRS84")
     except (
         AttributeError,
@@ -59,6 +56,9 @@ def read_zones(path: Path) -> list[Zone]:
         raise InputError(f"{path} is not GeoJSON of polygons and lines.") from None
     except pyproj.exceptions.CRSError:
         raise InputError(f"{path} names a coordinate system that is not known. Save it in WGS 84.") from None
+    if not np.isfinite(shapely.get_coordinates(shapes)).all():
+        raise InputError(f"{path}: a coordinate is not a finite number.")
+    shapes = list(shapely.make_valid(shapely.force_2d(shapes), method="structure", keep_collapsed=False))
     to_degrees = pyproj.Transformer.from_crs(system, "OGC:CRS84", always_xy=True).transform
     drawn = [
         Zone(name, shapely.transform(shape, to_degrees, interleaved=False))
