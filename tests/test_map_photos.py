@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, ImageEnhance
 from toys import SHARED
 from worlds import ORIGIN, SIZE, camera, detector, features, metres, photograph
 
@@ -102,3 +103,13 @@ def test_real_photos_agree_on_features_that_the_correction_never_saw():
                 )
             )
     assert len(gaps) > 8 and max(gaps) < 1
+
+
+def test_a_blank_photo_is_turned_round_with_its_line_and_a_faint_one_is_matched(caplog):
+    paths = survey(yaw_deg=2)
+    for number, contrast in ((1, 0.08), (5, 0)):
+        with Image.open(paths[number]) as image:
+            faint = ImageEnhance.Contrast(image).enhance(contrast)
+            faint.save(paths[number], exif=image.getexif(), xmp=image.info["xmp"], quality=95)
+    assert np.abs(errors(survey_cameras(paths))).max() < 2.5
+    assert "confirms the camera of 5.jpg," in caplog.text

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ _POINTS = 40  # of each pair
 _DOUBT = Doubt(0.003)
 _TAG_DEVIATIONS = np.array([1.5, 1.5, 2.0, 2.0, 0.5, 5.0, 2.0])  # in the order of a pose's fields
 _WRONG_YAW_DEG = 20
+_KEPT_FINER = 128
 
 
 def survey_cameras(paths: Sequence[str | Path]) -> list[Camera]:
@@ -55,9 +57,7 @@ def correct_photos(
 ) -> Corrected:
     tagged = Poses.of(cameras)
     surface = ground.under(tagged)
-    shared = ((a, b, features[a].shared_with(features[b])) for a, b in overlapping(tagged, ground))
-    links = Links.of([(a, b, points) for a, b, points in shared if points is not None], _POINTS)
-    start, links = _first_guess(tagged, links, ground)
+    start, links = _first_guess(tagged, _matched(overlapping(tagged, ground), features), ground)
     is_linked = np.isin(np.arange(len(tagged)), [links.first, links.second])
     notes = _unchecked(names, tagged, is_linked)
     if not len(links):
@@ -70,7 +70,9 @@ def correct_photos(
     steps = np.where(np.arange(len(_TAG_DEVIATIONS)) == HEIGHT, 1.0, np.inf)
     beliefs = Belief.near(believed, _TAG_DEVIATIONS), Belief.alike(believed, links.first, links.second, steps)
     adjusted = adjust(start, links, _DOUBT, beliefs, surface)
-    poses = tagged.with_values(np.where(is_linked[:, None], adjusted.values, tagged.values))
+    values = np.where(is_linked[:, None], adjusted.values, tagged.values)
+    values[:, YAW] += _inherited_turns(tagged.values[:, YAW], values[:, YAW], is_linked)
+    poses = tagged.with_values(values)
 
     before, after = (gaps(one, links, surface) for one in (tagged, poses))
     tags = f", where by their tags they were up to {np.nanmax(before):.1f} m apart" if np.isfinite(before).any() else ""
@@ -108,6 +110,21 @@ def overlapping(poses: Poses, ground: Ground) -> list[tuple[int, int]]:
     return sorted(pairs)
 
 
+def _matched(pairs: Sequence[tuple[int, int]], features: Sequence[Features]) -> Links:
+    """A pair that fails is tried again with finer features, unless its photos are well joined through others."""
+    shared = {(a, b): features[a].shared_with(features[b]) for a, b in pairs}
+
+    def links() -> Links:
+        return Links.of([(*pair, points) for pair, points in shared.items() if points is not None], _POINTS)
+
+    quick, finer = links(), lru_cache(_KEPT_FINER)(lambda photo: features[photo].finer())
+    groups, counts = quick.groups(len(features)), np.bincount([*quick.first, *quick.second], minlength=len(features))
+    for a, b in pairs:
+        if shared[a, b] is None and (groups[a] != groups[b] or min(counts[a], counts[b]) < 2):
+            shared[a, b] = finer(a).shared_with(finer(b))
+    return links()
+
+
 def _first_guess(tagged: Poses, links: Links, ground: Ground) -> tuple[Poses, Links]:
     """Also the links that suit it. A repeated pattern can match where photos share nothing."""
     values = tagged.values.copy()
@@ -124,12 +141,23 @@ def _first_guess(tagged: Poses, links: Links, ground: Ground) -> tuple[Poses, Li
     return tagged.with_values(values), links[is_whole[links.first] & is_whole[links.second]]
 
 
+def _inherited_turns(stated: Floats, found: Floats, is_linked: NDArray[np.bool_]) -> Floats:
+    """A yaw is reversed for a whole line of flight. So is that of an unmatched photo which goes on such a line."""
+    turns, is_reversed = np.zeros(len(stated)), np.abs(unwound(found - stated, np.zeros(1))) > 180 - _WRONG_YAW_DEG
+    linked = np.flatnonzero(is_linked)
+    for photo in np.flatnonzero(~is_linked):
+        beside = linked[np.clip(np.searchsorted(linked, photo) + np.array([-1, 0]), 0, len(linked) - 1)]
+        in_line = beside[np.abs(unwound(stated[beside] - stated[photo], np.zeros(1))) < _WRONG_YAW_DEG]
+        turns[photo] = 180 * (len(in_line) > 0 and is_reversed[in_line].all())
+    return turns
+
+
 def _apart(values: Floats, first: Indices, second: Indices) -> Floats:
     return np.linalg.norm(values[second, :HEIGHT] - values[first, :HEIGHT], axis=1)
 
 
 def _unchecked(names: Sequence[str], tagged: Poses, is_linked: NDArray[np.bool_]) -> list[str]:
     alone = [names[photo] for photo in np.flatnonzero(~is_linked).tolist() if not tagged.lacks(photo)]
-    return [f"Nothing in other photos confirms the camera of {abridge(alone)}, so its tags are trusted."] * bool(
+    return [f"Nothing in other photos confirms the camera of {abridge(alone)}, so it rests on its tags."] * bool(
         alone and len(names) > 1
     )
