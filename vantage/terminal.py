@@ -33,6 +33,7 @@ _EXTRAS = {
     **dict.fromkeys(("onnx", "safetensors", "tensorboard"), _TRAIN),
     **dict.fromkeys(("timm", "torch", "torchvision"), f"{_TRAIN}, or {_HUB}"),
     **dict.fromkeys(("huggingface_hub", "transformers"), _HUB),
+    **dict.fromkeys(("pymavlink", "pyulog"), "`pip install '.[logs]'` for PX4's and ArduPilot's logs"),
 }
 _NO_DETECTRON2 = """Detectron2 is not installed. In a clone of Vantage, run `make env`. Or build it from source \
 (see docs/install.md)."""
@@ -82,7 +83,7 @@ def run_command(command: Callable[[], int | None]) -> int:
         with stopping_in_order():
             return command() or 0
     except ImportError as error:
-        if not (remedy := _remedy(error)):
+        if not (remedy := remedy_for(error)):
             raise
         return _fail(remedy, 2)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
@@ -98,7 +99,7 @@ def run_command(command: Callable[[], int | None]) -> int:
         return _fail("interrupted", error.status if isinstance(error, Stopped) else 130)
 
 
-def _remedy(error: ImportError) -> str | None:
+def remedy_for(error: ImportError) -> str | None:
     """For what the base install leaves out. Any other failed import is a bug."""
     if not isinstance(error, ModuleNotFoundError):
         return _NO_DESKTOP.format(error) if str(error).startswith(_DESKTOP_LIBRARIES) else None

@@ -16,6 +16,7 @@ from vantage.media.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES, count_unread, 
 from vantage.media.mosaic import is_mosaic
 from vantage.media.video import VIDEO_SUFFIXES
 from vantage.outputs import written_by
+from vantage.telemetry.read import SIDECAR_SUFFIXES
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ _MASKS = re.compile(
     r"masks?|labels|annotations|gt(fine|coarse)|segmentation(class|object)|ground_truths|(train|val|test)annot"
 )
 _SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
-_BESIDE_VIDEOS = (".srt", ".csv", ".lrf")  # what a shell's DJI_0001.* brings along
+_BESIDE_VIDEOS = (*SIDECAR_SUFFIXES, ".lrf")  # what a shell's DJI_0001.* brings along
 
 
 @dataclass(frozen=True)

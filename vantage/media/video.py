@@ -1,10 +1,11 @@
-"""Video files: their frames and subtitles, and writing one."""
+"""Video files: their frames, subtitles and data, and writing one."""
 
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +15,7 @@ import av.logging
 import numpy as np
 from av.container import InputContainer
 from av.sidedata.sidedata import SideDataContainer
-from av.stream import Disposition
+from av.stream import Discard, Disposition
 from av.subtitles.subtitle import AssSubtitle
 from av.video.stream import VideoStream
 from PIL import Image
@@ -129,6 +130,35 @@ def read_subtitles(path: Path) -> list[tuple[float, str]]:
             for cue in stream.decode(packet)
             if isinstance(cue, AssSubtitle)
         ]
+
+
+def read_data(path: Path, mark: bytes) -> Iterator[tuple[float, datetime | None, bytes]]:
+    """The packets of an MP4's first data stream that has `mark` in its first one.
+
+    Each comes with its time in seconds, and with when the file says that the recording began.
+
+    Raises:
+        DamagedVideoError: at the end, if packets are missing.
+    """
+    with _opened(path) as (container, _):
+        began, chosen, count = None, None, 0
+        with suppress(ValueError):
+            began = datetime.fromisoformat(container.metadata.get("creation_time", ""))
+        streams = container.streams.data if container.format.name.startswith("mov") else ()
+        for other in (one for one in container.streams if one not in streams):
+            other.discard = Discard.all  # or FFmpeg would read all the pictures too
+        with suppress(av.FFmpegError):  # the count tells
+            for packet in container.demux(streams) if streams else ():
+                stream = container.streams[packet.stream_index]
+                if chosen is None and stream.discard != Discard.all and mark in bytes(packet):
+                    chosen = stream
+                if stream is not chosen:
+                    stream.discard = Discard.all
+                elif packet.pts is not None and packet.time_base and not packet.is_corrupt:
+                    count += 1
+                    yield round(float(packet.pts * packet.time_base), 3), began, bytes(packet)
+        if chosen is not None and count < len(chosen.index_entries):
+            raise DamagedVideoError(f"{path}: this video is damaged: part of its data is missing.")
 
 
 def read_frames(

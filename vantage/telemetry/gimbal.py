@@ -1,12 +1,15 @@
 """A gimbal's angles, as loggers write them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vantage.telemetry.samples import Log, Sample
+from vantage.telemetry.samples import ANGLE_LIMITS, Log, Sample
 
 _NEARLY_DOWN_DEG = -80
 _UPSIDE_DOWN_DEG = 170
+_STRAIGHT_DOWN_WITHIN_DEG = 1
+ALL_ZERO = "its gimbal angles are all zero, as some cameras write in place of none. State --set pitch_deg=DEGREES"
 
 
 def wrap(degrees: float) -> float:
@@ -14,13 +17,24 @@ def wrap(degrees: float) -> float:
     return round(180 - (180 - degrees) % 360, 6)
 
 
+def are_angles(pitch_yaw_roll: Sequence[float]) -> bool:
+    return all(abs(angle) < limit for angle, limit in zip(pitch_yaw_roll, ANGLE_LIMITS.values(), strict=True))
+
+
+def with_least_roll(pitch: float, yaw: float, roll: float) -> tuple[float, float, float]:
+    """Angles that come from a quaternion stop at a pitch of -90, and near it split the heading between yaw and roll."""
+    if pitch < -45 and abs(roll) > 90:  # past straight down
+        pitch, yaw, roll = -180 - pitch, yaw + 180, wrap(roll + 180)
+    if abs(pitch + 90) < _STRAIGHT_DOWN_WITHIN_DEG:
+        return -90 + (pitch + 90) * math.cos(math.radians(roll)), yaw + roll, 0.0
+    return pitch, yaw, roll
+
+
 def tidy_angles(log: Log) -> None:
     """Drop angles that are placeholders, and give each direction one spelling."""
     if _are_placeholders(log.samples):
         log.samples[:] = [replace(one, pitch_deg=None, yaw_deg=None, roll_deg=None) for one in log.samples]
-        log.warnings.append(
-            "its gimbal angles are all zero, as some cameras write in place of none. State --set pitch_deg=DEGREES"
-        )
+        log.warnings.append(ALL_ZERO)
     log.samples[:] = map(_tidy, log.samples)
 
 

@@ -1,7 +1,8 @@
 """Any log, photo or video, by its suffix."""
 
 import logging
-from collections.abc import Iterable, Sequence
+import pkgutil
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,17 +10,26 @@ from pathlib import Path
 from vantage.errors import InputError, abridge
 from vantage.media.images import IMAGE_SUFFIXES, find_files, natural, passed_over
 from vantage.media.video import VIDEO_SUFFIXES, describe, read_frames, read_subtitles
+from vantage.telemetry.djmd import read_djmd, with_djmd_angles
 from vantage.telemetry.flight_logs import is_flight_log, read_flight_log
 from vantage.telemetry.lens import for_shape
 from vantage.telemetry.photos import read_photo
 from vantage.telemetry.samples import Heights, Log
 from vantage.telemetry.subtitles import Cue, from_cues, read_srt
 from vantage.telemetry.timeline import Timeline
+from vantage.terminal import remedy_for
 
 logger = logging.getLogger(__name__)
 
 _TABLES = (".csv", ".tsv")
-_UNREAD_LOGS = (".dat", ".ulg", ".tlog")
+# By name, since they need the `logs` extra.
+_AUTOPILOTS = {
+    ".ulg": "vantage.telemetry.ulog:read_ulog",
+    ".bin": "vantage.telemetry.dataflash:read_dataflash",
+    ".tlog": "vantage.telemetry.tlog:read_tlog",
+}
+_DATAFLASH_START = b"\xa3\x95\x80"
+SIDECAR_SUFFIXES = (".srt", ".csv", *_AUTOPILOTS)  # in the order of preference
 _NO_TAGS = (
     "it has no camera angles in tags that Vantage knows, which are DJI's, Autel's, Parrot's and Skydio's. "
     "State what is missing with --set"
@@ -27,7 +37,7 @@ _NO_TAGS = (
 
 
 def read_log(path: Path, heights: Heights | None = None, video: Path | None = None) -> Log:
-    """A video's log is the SRT beside it, or else its own subtitles, or else a CSV of its name.
+    """A video's log is the SRT beside it, or else its own subtitles, a flight log of its name, or its djmd stream.
 
     Args:
         video: the one that the log is for, if that is not `path`. Without one, fields of view are for a 16:9 frame.
@@ -44,11 +54,16 @@ def read_log(path: Path, heights: Heights | None = None, video: Path | None = No
         return _for_frames_of(video or path, _read_for_video(path, heights))
     if suffix == ".srt":
         log = read_srt(path, heights)
-        return _for_frames_of(video, log) if video else log
+        return _for_frames_of(video, _with_angles_of(video, log)) if video else log
     if suffix in _TABLES:
         return read_flight_log(path, heights)
+    if suffix in _AUTOPILOTS:
+        try:
+            return pkgutil.resolve_name(_AUTOPILOTS[suffix])(path, heights)
+        except ModuleNotFoundError as error:  # as this file's fault, so that the others in its folder are still read
+            raise InputError(f"{path}: {remedy_for(error) or error}") from None
     advice = " DJI's own logs are encrypted: convert this one to CSV first." if suffix in (".txt", ".dat") else ""
-    raise InputError(f"{path} is not an SRT, a CSV log, a photo or a video.{advice}")
+    raise InputError(f"{path} is not a log ({', '.join(SIDECAR_SUFFIXES)}), a photo or a video.{advice}")
 
 
 def keeps_time_of(log: Log, path: Path) -> bool:
@@ -68,21 +83,21 @@ def find_logs(paths: Sequence[Path]) -> list[Path]:
 
 
 def _find_in(folder: Path) -> list[Path]:
-    files = find_files(folder, {*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, ".srt", *_TABLES})
+    files = find_files(folder, {*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, *SIDECAR_SUFFIXES, *_TABLES})
     unread = [
         path.name
-        for path in find_files(folder, {*_UNREAD_LOGS, ".txt"})
+        for path in find_files(folder, {".dat", ".txt"})
         if path.suffix.lower() != ".txt" or "flightrecord" in path.name.lower()
     ]
     if unread:
         logger.warning("Passed over logs in %s that must be converted to CSV first: %s.", folder, abridge(unread))
     if others := passed_over(folder):
         logger.warning(others)
-    found = [path for path in files if path.suffix.lower() not in _TABLES or _is_log_table(path)]
+    found = [path for path in files if (_is_log_table(path) if path.suffix.lower() in _TABLES else _may_be_log(path))]
     if not found:
         raise InputError(f"{folder} holds no logs, photos or videos.")
     with_videos = (beside for beside in _by_stem(found).values() if not VIDEO_SUFFIXES.isdisjoint(beside))
-    sidecars = {beside.get(".srt", beside.get(".csv")) for beside in with_videos}
+    sidecars = {_first_of(beside, SIDECAR_SUFFIXES) for beside in with_videos}
     return sorted((path for path in found if path not in sidecars), key=lambda path: natural(str(path)))
 
 
@@ -92,6 +107,21 @@ def _is_log_table(path: Path) -> bool:
     except InputError as error:
         logger.warning("Passed over %s", error)
         return False
+
+
+def _may_be_log(path: Path) -> bool:
+    """Firmware and weights are named .bin too."""
+    if path.suffix.lower() != ".bin":
+        return True
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(_DATAFLASH_START)) == _DATAFLASH_START
+    return False
+
+
+def _first_of(beside: Mapping[str, Path], suffixes: Iterable[str]) -> Path | None:
+    return next((beside[suffix] for suffix in suffixes if suffix in beside and _may_be_log(beside[suffix])), None)
 
 
 def _by_stem(paths: Iterable[Path]) -> dict[Path, dict[str, Path]]:
@@ -105,14 +135,30 @@ def _by_stem(paths: Iterable[Path]) -> dict[Path, dict[str, Path]]:
 def _read_for_video(video: Path, heights: Heights) -> Log:
     beside = _by_stem(video.parent.iterdir())[video.parent / video.stem.lower()]
     if ".srt" in beside and (log := read_log(beside[".srt"], heights)).samples:
-        return log
+        return _with_angles_of(video, log)
     log = replace(from_cues(video, [Cue(*cue) for cue in read_subtitles(video)], heights), is_embedded=True)
-    return read_log(beside[".csv"], heights) if ".csv" in beside and not log.samples else log
+    if log.samples:
+        return _with_angles_of(video, log)
+    flight = _first_of(beside, SIDECAR_SUFFIXES[1:])
+    return read_log(flight, heights) if flight else read_djmd(video, heights)
+
+
+def _with_angles_of(video: Path, subtitles: Log) -> Log:
+    """Subtitles that do not fit the video, or whose times start again, are on another clock than its djmd stream."""
+    times = [sample.time_s or 0 for sample in subtitles.samples]
+    lacks_angles = all(sample.pitch_deg is None for sample in subtitles.samples)
+    if times and lacks_angles and times == sorted(times) and keeps_time_of(subtitles, video):
+        with suppress(InputError):  # whatever reads its frames names it
+            return with_djmd_angles(subtitles, video)
+    return subtitles
 
 
 def _for_frames_of(video: Path, log: Log) -> Log:
-    """A frame that stands upright, or is nearly square, has another field of view than the usual one."""
-    if any(sample.hfov_deg for sample in log.samples):
+    """A frame that stands upright, or is nearly square, has another field of view than the usual one.
+
+    An autopilot states the angle itself.
+    """
+    if not log.whole_flight and any(sample.hfov_deg for sample in log.samples):
         with suppress(InputError):  # whatever reads its frames names it
             height, width, _ = next(read_frames(video))[2].shape
             log.samples[:] = [

@@ -8,6 +8,7 @@ from typing import Any
 type Position = tuple[float, float]
 
 POSITION_COLUMNS = ("longitude", "latitude")
+_HIGHEST_M = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +91,10 @@ class Heights:
         if relative is None and above_sea is not None and self.takeoff_elevation_m is not None:
             relative = above_sea - self.takeoff_elevation_m
         return None if relative is None else round(relative, 6)
+
+    def from_readings(self, relative: float, above_sea: float) -> float | None:
+        """From a binary log's floats, in which NaN is unknown and damage can give any number."""
+        return self.above_takeoff(*(round(one, 3) if abs(one) < _HIGHEST_M else None for one in (relative, above_sea)))
 
 
 SEA_LEVEL_ONLY = "it gives no height above the take-off point. Give --takeoff-elevation METRES to work it out"

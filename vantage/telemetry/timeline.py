@@ -5,13 +5,14 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from vantage.errors import InputError
 from vantage.telemetry.gimbal import wrap
 from vantage.telemetry.samples import Log, Sample
 
-_MAX_GAP_S = 1.5  # the slowest logs write once a second
+MAX_GAP_S = 1.5  # the slowest logs write once a second
 _ROUNDING_S = 0.002
 _LENGTH_TOLERANCE_S = 3.0
 _UNWRITTEN = 0.1  # the share of a log that may still have been in memory when the power went
@@ -39,15 +40,20 @@ class Timeline:
             _require_fit(log, _end(times), duration_s)
         self._times = [time - (offset_s or 0) for time in times]
 
+    @classmethod
+    def of(cls, samples: list[Sample]) -> Self:
+        """On their own clock."""
+        return cls(Log(Path(), samples), None)
+
     def at(self, time_s: float) -> Sample:
         """Between the samples on either side; or at a gap, a joint or an end, one that is near. Else all is unknown."""
         times, after = self._times, bisect.bisect_right(self._times, time_s + _ROUNDING_S)
         if 0 < after < len(times) and after not in self._joints:
             elapsed, step = time_s - times[after - 1], times[after] - times[after - 1]
-            if elapsed > _ROUNDING_S and step <= _MAX_GAP_S:
+            if elapsed > _ROUNDING_S and step <= MAX_GAP_S:
                 return _between(self._samples[after - 1], self._samples[after], elapsed / step)
         for index in (after - 1, after):
-            if 0 <= index < len(times) and abs(times[index] - time_s) <= _MAX_GAP_S:
+            if 0 <= index < len(times) and abs(times[index] - time_s) <= MAX_GAP_S:
                 return self._samples[index]
         return Sample()
 
@@ -98,7 +104,7 @@ def _between(first: Sample, second: Sample, share: float) -> Sample:
 
 def _end(times: Sequence[float]) -> float:
     """Where the last cue ends, if it is as long as the one before."""
-    return times[-1] + min(times[-1] - times[max(len(times) - 2, 0)], _MAX_GAP_S)
+    return times[-1] + min(times[-1] - times[max(len(times) - 2, 0)], MAX_GAP_S)
 
 
 def _end_to_end(times: Sequence[float]) -> tuple[list[float], set[int]]:
@@ -106,7 +112,7 @@ def _end_to_end(times: Sequence[float]) -> tuple[list[float], set[int]]:
     joined: list[float] = []
     shift, joints = 0.0, set()
     for index, time in enumerate(times):
-        if index and time < times[index - 1] and (time <= times[0] or time < times[index - 1] - _MAX_GAP_S):
+        if index and time < times[index - 1] and (time <= times[0] or time < times[index - 1] - MAX_GAP_S):
             shift = _end(joined)
             joints.add(index)
         joined.append(max(time + shift, joined[-1]) if joined else time)
