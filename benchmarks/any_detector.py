@@ -77,8 +77,9 @@ def main() -> None:
         boxes = BoxTable.concatenate([detection_rows(frame, found) for frame, found in enumerate(frames)])
         scored = score(records, boxes[boxes.label >= 0], dataset.classes, [], PROTOCOLS[dataset.protocol])
         table, ap50 = scored.table, scored.results()["overall"]["AP50"]
-        hits = np.bincount(table.targets.label[table.found(args.threshold)], minlength=len(CLASSES)).tolist()
-        counts = *hits, sum(hits), len(table.false_alarms(args.threshold))
+        thresholds = np.full(len(CLASSES), args.threshold)
+        hits = np.bincount(table.targets.label[table.found(thresholds)], minlength=len(CLASSES)).tolist()
+        counts = *hits, sum(hits), len(table.false_alarms(thresholds))
         rows.append([way, *map(figure, (*counts, ap50, seconds))])
         notes += [f"{way}: {note}" for note in getattr(detect, "notes", ())]
     title = f"{args.model} on {len(paths)} frames with {len(table.targets)} cars and people"

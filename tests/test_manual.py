@@ -8,11 +8,14 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from detectron2.config import get_cfg
 from PIL import Image
 from toys import NARROW_RESNET, TINY_FAST, TINY_PAPER, TINY_SEGMENTER, make_climbs, make_photo, options, write
+from worlds import camera, features, film, metres
+from yolo_graphs import colour_finder
 
 from ndft.project import NDFT
 from vantage.files import read_json
@@ -25,6 +28,7 @@ PAGES = [
     *(ROOT / name for name in ("README.md", "datasets/README.md")),
     *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("projects/*/README.md")]),
 ]
+WALK = ROOT / "docs/walk-through.md"
 SMALL_TOWN = "--towns 1 --shots 3 --frames 4 --size 160x128"
 # These install, download, need several machines or measure; or they are the demos, which test_package.py runs.
 NOT_RUN = r"make |export |pip |conda |torchrun |taskset |vantage download|python (benchmarks/|adapt_)|\w+ demo"
@@ -66,9 +70,11 @@ def made_small(words, number):
         return words
     if words[0] == "viewseg":
         tiny = TINY_SEGMENTER
+    elif "--config-file" not in words:
+        return [*words, "SOLVER.MAX_ITER", "4"]
     else:
         tiny = TINY_FAST if "fast" in words[words.index("--config-file") + 1] else [*TINY_PAPER, *NARROW_RESNET]
-    return [*words, *tiny, "OUTPUT_DIR", f"runs/{number}"]
+    return [*words, *tiny, *["OUTPUT_DIR", f"runs/{number}"] * ("output/first" not in words)]
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +132,7 @@ def label_the_climb():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if commands(page) or page.name == "detectors.md"],
+    [page for page in PAGES if (commands(page) or page.name == "detectors.md") and page != WALK],
     ids=lambda p: str(p.relative_to(ROOT)),
 )
 def test_the_pages_commands_run(desk, trained, page):
@@ -151,6 +157,22 @@ def test_the_pages_commands_run(desk, trained, page):
         assert read_json(Path("flight/objects.geojson"))["type"] == "FeatureCollection"
     if page.name == "footage.md":
         assert read_json(Path("flight/counts.json"))
+
+
+@pytest.mark.slow
+def test_the_walk_through_leads_from_someone_elses_model_to_a_map():
+    """A red square stands for the objects, and the pre-labels for corrected ones."""
+    parked = [(3.0, 8.0)]
+    for name, east in (("DJI_0001.mp4", 0), ("DJI_0003.mp4", 4)):
+        film(name, [camera(east, frame / 4, 3 * frame) for frame in range(60)], lambda time: parked).rename(
+            name.upper()
+        )
+    colour_finder("best.onnx")
+    for number, words in enumerate(commands(WALK)):
+        run([*made_small(words, number), *options("SOLVER.MAX_ITER 150 SOLVER.BASE_LR 0.004") * ("fast" in words)])
+    assert read_json(Path("yolo-report/results.json"))["overall"]["AP50"] > 90
+    assert read_json(Path("flight/counts.json"))["total"] == {"red": 1}
+    assert metres(features("flight")) == pytest.approx(np.array(parked), abs=0.5)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

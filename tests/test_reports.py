@@ -23,6 +23,7 @@ from vantage.data.folder import open_dataset
 from vantage.data.nuisances import WEATHER
 from vantage.media.video import describe
 from vantage.reports.examples import top_frames
+from vantage.scoring.analysis import Analysis
 from vantage.scoring.boxes import BoxTable
 from vantage.scoring.intervals import estimate, resample_groups
 from vantage.scoring.protocols import PROTOCOLS
@@ -109,7 +110,7 @@ def test_a_gain_at_night_is_found_there_and_not_by_day():
 
 def test_the_worst_condition_is_marked_and_few_groups_give_no_interval():
     scored = detector(flights(6), np.random.default_rng(0), [1, 0.3] * 3)
-    section = run_sections(scored)[0]
+    section = run_sections(Analysis.of(scored))[0]
     (day, night), (overall,) = section.tables[0].parts
     assert (day.mark, night.mark, night.cells[0]) == ("", "worst", "weather: night")
     assert day.cells[2] == "too few groups"

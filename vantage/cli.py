@@ -5,6 +5,7 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from vantage import options
@@ -116,7 +117,7 @@ def _telemetry(args: argparse.Namespace) -> int:
         if not keeps_time_of(log, path):
             logger.warning("The times of %s are not those of %s, so its rows have its own name.", log.path, path.name)
             name = str(Path(name).with_name(log.path.name))
-        for warning in log.warnings if log.samples else ["it holds no telemetry"]:
+        for warning in log.warnings or ["it holds no telemetry"] * (not log.samples):
             logger.warning("%s: %s.", log.path, warning)
         write_rows(sys.stdout, ([name, s.time_s, *map((s.conditions() | stated).get, columns)] for s in log.samples))
     return 2 if failed else 0
@@ -129,14 +130,25 @@ def _extract_arguments(parser: argparse.ArgumentParser) -> None:
         "--every", type=options.finite, default=1.0, metavar="SECONDS", help="default: 1; 0 is every frame"
     )
     parser.add_argument("--name", help="the clip's name, for its frames and its group (default: the video's)")
+    parser.add_argument("--count", type=int, metavar="N", help="keep only the N of those most worth labelling")
+    parser.add_argument("--model", help="with --count: prefer frames in which this detector is in doubt")
+    parser.add_argument("--labelled", type=Path, metavar="DIR", help="with --count: avoid frames like this dataset's")
     options.add_video_log_options(parser)
 
 
 def _extract(args: argparse.Namespace) -> None:
+    from vantage.curation.choice import Choice
     from vantage.curation.extract import extract_frames
     from vantage.data.condition_table import find_file, parse_stated
     from vantage.telemetry import Heights
 
+    if args.count is None and (args.model or args.labelled):
+        raise InputError("--model and --labelled help to choose frames. Say how many with --count.")
+    choice = None if args.count is None else Choice(args.count, labelled=args.labelled)
+    if choice and args.model:
+        from vantage.detect import load_detector
+
+        choice = replace(choice, model=load_detector(args.model))
     rows = extract_frames(
         args.video,
         args.output,
@@ -146,6 +158,7 @@ def _extract(args: argparse.Namespace) -> None:
         heights=Heights(args.takeoff_elevation, args.altitude_is_relative),
         stated=parse_stated(args.stated),
         name=args.name,
+        choice=choice,
     )
     print(f"Added {len(rows)} frames to {args.output / 'images'}, and their conditions to {find_file(args.output)}")
 
@@ -188,6 +201,7 @@ def _render_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--size", type=options.size, metavar="WxH", help="default: 480x320")
     parser.add_argument("--hfov", type=options.finite, metavar="DEGREES", help="default: 36 to 54, or for climbs 70")
+    parser.add_argument("--altitude", type=options.finite, metavar="METRES", help="of every flight (default: 20 to 60)")
     parser.add_argument("--tie", choices=plan.NUISANCES, help="in training only, this decides what is on the streets")
     parser.add_argument("--video", action="store_true", help="also write each shot as an MP4 with a DJI-style SRT")
     parser.add_argument("--passes", type=int, metavar="N", help="2 flies out and back (default: 1)")

@@ -11,6 +11,7 @@ from typing import Any
 
 from PIL import Image
 
+from vantage.curation.choice import Choice
 from vantage.data import condition_table
 from vantage.data.resolving import Resolver, Stated
 from vantage.errors import InputError
@@ -33,6 +34,7 @@ def extract_frames(
     heights: Heights | None = None,
     stated: Mapping[str, Any] | None = None,
     name: str | None = None,
+    choice: Choice | None = None,
 ) -> list[condition_table.Row]:
     """Add frames to `output/images` and their rows to `output/conditions.csv`. Returns the new rows.
 
@@ -41,6 +43,7 @@ def extract_frames(
         offset_s: the log's time at the first frame.
         stated: values for the whole clip. They replace the log's.
         name: the clip's, for its frames and, unless a conditions.csv gives one, its group; by default the video's.
+        choice: keep only some of those frames.
     """
     if not (every_s == 0 or every_s >= 0.001):
         raise InputError(f"--every is {every_s:g}, but must be a number of seconds, or 0 for every frame.")
@@ -58,8 +61,11 @@ def extract_frames(
         if has_frames or any(Path(row.file).match(pattern) for row in earlier):
             raise InputError(f"{output} already has a clip named {name}. If this is another one, give it a --name.")
         (outputs.draft / "images").mkdir()
+        kept = choice.among(video, every_s, conditions_at, expected) if choice else None
         try:
             for number, time, image in track(videos.sample_frames(video, every_s), "frame", expected):
+                if kept is not None and number not in kept:
+                    continue
                 Image.fromarray(image).save(outputs.draft / (file := f"images/{name}_{number:06}.jpg"), quality=95)
                 rows.append(condition_table.Row(file, {"group": group, **conditions_at(time).without_aliases()}))
         except InputError as error:  # the frames that could be read are kept

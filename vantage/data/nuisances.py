@@ -98,6 +98,13 @@ class Nuisance:
         names = {name.casefold(): name for frame in strangers for name in value_names(frame[self.column])}
         return replace(self, classes=(*self.classes, *sorted(names.values())[:MAX_CLASSES]))
 
+    def wordings(self) -> dict[str, str]:
+        """For heights and pitches, each class as a reader would say it, with its unit."""
+        if not self.edges or not (words := bin_wordings(self.column, self.edges)):
+            return {}
+        is_named = self.classes != _bin_names(self.edges)
+        return {name: f"{name} ({own})" if is_named else own for name, own in zip(self.classes, words, strict=True)}
+
     def lack(self, frames: Iterable[_Frame]) -> str | None:
         """Why a head could learn nothing from these frames, if it could not."""
         present = {self.label(frame) for frame in frames} - {UNKNOWN}
@@ -167,6 +174,17 @@ def _even_edges(values: np.ndarray) -> tuple[float, ...]:
 def _round_between(low: float, high: float) -> float:
     candidates = (round((low + high) / 2, digits) for digits in range(-3, 10))
     return next((edge + 0.0 for edge in candidates if low < edge < high), high)
+
+
+def bin_wordings(column: str, edges: Sequence[float]) -> list[str]:
+    """For the bins below, between and above those edges; or none, for a column without a known unit."""
+    if column == "altitude_m":
+        between = (f"{low:g}–{high:g} m" for low, high in itertools.pairwise(edges))
+        return [f"below {edges[0]:g} m", *between, f"{edges[-1]:g} m and above"]
+    if column == "pitch_deg" and edges[-1] < 0:
+        between = (f"{-high:g}–{-low:g}° down" for low, high in itertools.pairwise(edges))
+        return [f"steeper than {-edges[0]:g}°", *between, f"{-edges[-1]:g}° down or flatter"]
+    return []
 
 
 def _bin_names(edges: Sequence[float]) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ import numpy as np
 import supervision as sv
 
 from vantage.detect.bridging import Rows
+from vantage.detect.thresholds import Thresholds
 from vantage.detect.tracking import GROUND, Tracker
 from vantage.geometry import Camera
 from vantage.geometry.corrected import Corrected
@@ -44,8 +45,8 @@ class ClipTracks:
         for_map: keep each object's picture, and join the tracks of any kind of tracker.
     """
 
-    def __init__(self, name: str, kind: str, fps: float, threshold: float, for_map: bool = False) -> None:
-        self._name, self._threshold, self._for_map, self._joins = name, threshold, for_map, for_map or kind == GROUND
+    def __init__(self, name: str, kind: str, fps: float, threshold: float | Thresholds, for_map: bool = False) -> None:
+        self._name, self._for_map, self._joins = name, for_map, for_map or kind == GROUND
         self._tracker, self._motion, self._fps = Tracker(kind, fps, threshold), GroundMotion(), fps
         self._frames: list[tuple[Camera, float, Shift | None, Sightings]] = []
         self._pictures: dict[int, Picture] = {}
@@ -64,7 +65,7 @@ class ClipTracks:
         """Without a clock the times were only assumed, and give no speeds."""
         cameras, times, shifts, parts = zip(*self._frames, strict=True)
         corrected, seen = correct_flight(cameras, np.array(times), shifts, ground), Sightings.joined(parts)
-        flight = Flight(self._name, corrected, np.array(times), seen, self._pictures, self._threshold, has_clock)
+        flight = Flight(self._name, corrected, np.array(times), seen, self._pictures, has_clock)
         placed = flight.placed(self._joins)
         kept = placed.ids > 0
         rows = Rows(seen.frames[kept], placed.ids[kept], seen.corners[kept], seen.scores[kept], placed.measures[kept])

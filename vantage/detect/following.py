@@ -83,12 +83,12 @@ class Follower:
             tracks, centres=centres, velocities=velocities, spreads=np.column_stack(spreads), unseen_s=unseen
         )
 
-    def meet(self, boxes: Sightings, threshold: float) -> Ints:
-        """Each box's track, from 1. Those that reach the threshold choose first."""
+    def meet(self, boxes: Sightings) -> Ints:
+        """Each box's track, from 1. The strong ones choose first."""
         seen, tracks = _first_seen(boxes), self._tracks
         noise = (np.where(tracks.is_cut[:, None] | seen.is_cut, _CUT_BOX, _BOX) * tracks.lengths[:, None]) ** 2 + 1
         costs = _costs(tracks, seen, noise)
-        owners, is_strong = np.full(len(boxes), -1), boxes.scores >= threshold
+        owners, is_strong = np.full(len(boxes), -1), boxes.is_strong
         for turn in (np.flatnonzero(is_strong), np.flatnonzero(~is_strong)):
             free = np.setdiff1d(np.arange(len(costs)), owners)
             rows, columns = linear_sum_assignment(np.minimum(part := costs[np.ix_(free, turn)], _MOST_COST))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from vantage.detect.planning import Plan
 from vantage.detect.spec import ModelSpec
+from vantage.detect.thresholds import Thresholds
 from vantage.geometry.camera import Floats, Size
 from vantage.geometry.views import View
 
@@ -71,10 +72,10 @@ def survivors(
     return np.asarray(kept).astype(np.intp)
 
 
-def surest(found: sv.Detections, threshold: float) -> sv.Detections:
-    """Those at or above that score. A box that is offered under two classes counts as the likelier one."""
+def surest(found: sv.Detections, thresholds: Thresholds) -> sv.Detections:
+    """Those that reach their threshold. A box that is offered under two classes counts as the likelier one."""
     scores = np.asarray(found.confidence)
-    rows = np.flatnonzero(scores >= threshold)
+    rows = np.flatnonzero(scores >= thresholds(found.class_id))
     return found.select(rows[survivors(found.xyxy[rows], scores[rows], _SAME_BOX)])
 
 

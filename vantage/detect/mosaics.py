@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from vantage.detect.merging import surest, survivors
 from vantage.detect.pipeline import ClipPipeline, Pipeline
+from vantage.detect.thresholds import Thresholds
 from vantage.geometry import Camera
 from vantage.geometry.camera import Floats
 from vantage.geometry.corrected import GPS_M
@@ -59,10 +60,10 @@ class MosaicRun:
     """Like a clip's frames, the windows share one scale, which their pictures may correct.
 
     Args:
-        threshold: the score from which a box goes on the map, if there is to be one.
+        threshold: from which a box goes on the map, if there is to be one.
     """
 
-    def __init__(self, pipeline: Pipeline, mosaic: Mosaic, name: str, threshold: float | None = None) -> None:
+    def __init__(self, pipeline: Pipeline, mosaic: Mosaic, name: str, threshold: Thresholds | None = None) -> None:
         self._pipeline, self._mosaic, self._name, self._threshold = pipeline, mosaic, name, threshold
         is_square = mosaic.pixel_m.max() < 1.02 * mosaic.pixel_m.min()
         self._squaring = np.ones(2) if is_square else mosaic.pixel_m / mosaic.pixel_m.min()
@@ -124,7 +125,7 @@ class MosaicRun:
         self, tile: _Tile, found: sv.Detections, local: Floats, image: Pixels, mask: NDArray[np.bool_], earlier: int
     ) -> None:
         """Until the chart is made, a thing's place is in pixels."""
-        sure = surest(replace(found, xyxy=local, data={"row": np.arange(len(found))}), self._threshold or 0)
+        sure = surest(replace(found, xyxy=local, data={"row": np.arange(len(found))}), Thresholds.of(self._threshold))
         seen = Sightings.of(sure, image)
         for index, row in enumerate(np.asarray(sure.data["row"]).tolist()):
             (low, high), own = found.xyxy[row].reshape(2, 2), seen[np.array([index])]

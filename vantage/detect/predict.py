@@ -19,6 +19,8 @@ from vantage.detect.drawing import draw
 from vantage.detect.merging import surest
 from vantage.detect.mosaics import MosaicRun
 from vantage.detect.pipeline import ClipPipeline, Pipeline
+from vantage.detect.prelabels import OUTDATED, Prelabels
+from vantage.detect.thresholds import Thresholds
 from vantage.detect.track_files import TRACKS, TrackFiles, mot_name
 from vantage.detect.tracking import GROUND
 from vantage.errors import InputError
@@ -65,23 +67,32 @@ class _Result:
     found: sv.Detections
     shown: sv.Detections
     mapped: Photo | Chart | None = None
+    size: tuple[int, int] = (0, 0)
 
 
 def predict(
     pipeline: Pipeline,
     footage: Footage,
-    threshold: float = 0.5,
+    threshold: float | None = None,
     classes: Sequence[str] = (),
     tracker: str | None = None,
     mapping: MapOptions | None = None,
+    labels: str | None = None,
 ) -> Outcome:
-    """The threshold applies to drawing, tracking and the map.
-
+    """
     Args:
+        threshold: for drawing, tracking, the map and pre-labels. By default, each class's that the model stores.
         tracker: its kind. Each video, and each folder of images, is tracked on its own.
         mapping: also put the objects on a map, for which videos are tracked in any case.
+        labels: `coco`, `yolo` or `voc`, to write the frames and their pre-labels in place of drawings.
     """
-    task = _Detecting(pipeline.keeping(classes), run := FootageRun(footage, mosaics=True), threshold, tracker, mapping)
+    run = FootageRun(replace(footage, drawn=footage.drawn and not labels), mosaics=True)
+    if labels and (mosaic := next((source for source in run.sources if source.is_mosaic), None)):
+        raise InputError(f"{mosaic.path} is an orthomosaic. For --labels, cut it into plain images first.")
+    prelabels = Prelabels(labels, run.sources) if labels else None
+    task = _Detecting(
+        pipeline.keeping(classes), run, Thresholds.of(threshold, pipeline.spec), tracker, mapping, prelabels
+    )
     run.run(task)
     if task.unranged:
         logger.warning(
@@ -93,10 +104,16 @@ def predict(
 
 
 class _Detecting(Task[_Result]):
-    outdated = (provenance.FILE_NAME, TRACKS, COUNTS, "mot/*.txt", *atlas.NAMES)
+    outdated = (provenance.FILE_NAME, TRACKS, COUNTS, "mot/*.txt", *atlas.NAMES, *OUTDATED)
 
     def __init__(
-        self, pipeline: Pipeline, run: FootageRun, threshold: float, tracker: str | None, mapping: MapOptions | None
+        self,
+        pipeline: Pipeline,
+        run: FootageRun,
+        threshold: Thresholds,
+        tracker: str | None,
+        mapping: MapOptions | None,
+        prelabels: Prelabels | None,
     ) -> None:
         self._pipeline, self._run, self._threshold, self._mapping = pipeline, run, threshold, mapping
         self._tracker, self._tracked = (
@@ -105,6 +122,8 @@ class _Detecting(Task[_Result]):
         )
         self.names = [DETECTIONS, provenance.FILE_NAME, *map(mot_name, self._tracked), *[TRACKS] * bool(self._tracked)]
         self.names += [COUNTS] * bool(self._tracked or mapping) + [*atlas.NAMES] * bool(mapping)
+        self._prelabels = prelabels
+        self.names += prelabels.names if prelabels else []
         self.objects, self.unranged, self.ahead_px = Counter[str](), 0, pipeline.spec.ahead_px
         self._counts: dict[str, Counter[str]] = {}
 
@@ -126,7 +145,9 @@ class _Detecting(Task[_Result]):
             if frame.source.is_mosaic:
                 return self._mosaic(frame, image)
             found = detect.detect(sample := _sample(frame, image))
-            result = _Result(found, surest(found, self._threshold))
+            result = _Result(found, surest(found, self._threshold), size=sample.camera.size)
+            if self._prelabels:
+                self._prelabels.save(folder, frame, image)
             if self.waits(clip):
                 self._tracks.add(
                     found, image, sample.camera, (frame.number - 1) / rate if frame.time_s is None else frame.time_s
@@ -170,7 +191,7 @@ class _Detecting(Task[_Result]):
         )
         chart = chart_of(settled.things, settled.corrected, self._frames, self._clip.name) if self._mapping else None
         return (
-            lambda frame, result: _Result(result.found, settled.of_frame(frame), None if frame else chart),
+            lambda frame, result: replace(result, shown=settled.of_frame(frame), mapped=None if frame else chart),
             lambda frame, image: draw(image, settled.of_frame(frame), self._pipeline.classes),
         )
 
@@ -191,6 +212,8 @@ class _Detecting(Task[_Result]):
         if self._atlas:
             counts |= self._atlas.write(folder)
             self.objects = counts["total"]
+        if self._prelabels:
+            self._prelabels.write(folder, self._pipeline.classes)
         if COUNTS in self.names:
             write_text(folder / COUNTS, json.dumps(counts, indent=2))
 
@@ -204,6 +227,10 @@ class _Detecting(Task[_Result]):
             )
             is_ranged = frame.source.is_mosaic or not ranging or ranging.knows(Camera.of(frame.conditions, (1, 1)))
             self.unranged += not is_ranged
+            if self._prelabels:
+                self._prelabels.add(
+                    frame, result.size, result.shown, ({"group": clip.name} if clip.is_video else {}) | known
+                )
             if self._atlas and result.mapped:
                 self._atlas.add(result.mapped)
             if add_tracks:

@@ -34,7 +34,9 @@ class Renamed:
             np.array([*(labels.get(name, len(classes) + i) for i, name in enumerate(own)), PADDING]),
         )
         self._merges = any(len(members) > 1 for members in gathered.values())
-        self.spec = replace(detector.spec, classes=list(classes), category_ids=(), merges={})
+        stored = detector.spec.thresholds
+        thresholds = {new: min(stored.get(name, 1) for name in own) for new, own in gathered.items() if stored}
+        self.spec = replace(detector.spec, classes=list(classes), category_ids=(), merges={}, thresholds=thresholds)
 
     def __call__(self, images: NDArray[np.uint8], told: Told | None = None) -> Found:
         found = self._detector(images, told)

@@ -39,6 +39,7 @@ class ModelSpec:
         batch_px: the most pixels to give it at once.
         category_ids: each class's id in results files. By default, its index.
         merges: the classes of the training set's files that each of its own stands for.
+        thresholds: by class name, the scores that were best on its validation frames.
     """
 
     classes: Sequence[str]
@@ -57,6 +58,7 @@ class ModelSpec:
     batch_px: int = CPU_BATCH_PX
     category_ids: Sequence[int] = ()
     merges: ClassMap = field(default_factory=dict)
+    thresholds: Mapping[str, float] = field(default_factory=dict)
     trained_on: TrainedOn = field(default_factory=TrainedOn)
 
     @classmethod
@@ -84,6 +86,7 @@ class ModelSpec:
             "frame_size": (width, height),
             "nms_iou": model["ROI_HEADS"]["NMS_THRESH_TEST"],
             "category_ids": list(model.get("CATEGORY_IDS", ())),
+            "thresholds": dict(zip(model["CLASS_NAMES"], model.get("THRESHOLDS", ()), strict=False)),
             "merges": config["DATASETS"].get("CLASSES", {}),
         }
         return cls(

@@ -12,6 +12,7 @@ import supervision as sv
 
 from vantage.detect.following import Follower
 from vantage.detect.merging import survivors
+from vantage.detect.thresholds import Thresholds
 from vantage.errors import choose
 from vantage.geometry.motion import GroundMotion, Shift
 from vantage.mapping.sightings import Ints, Sightings
@@ -36,9 +37,9 @@ class Tracker:
         threshold: the score that makes a track.
     """
 
-    def __init__(self, kind: str = GROUND, fps: float = 30, threshold: float = 0.5) -> None:
-        self._assign = choose("The tracker", kind, _KINDS)(fps, threshold)
-        self._least, self._threshold = threshold * (1 if kind == "sort" else _LOW_SHARE), threshold
+    def __init__(self, kind: str = GROUND, fps: float = 30, threshold: float | Thresholds = 0.5) -> None:
+        self._thresholds, self._least = Thresholds.of(threshold), 1 if kind == "sort" else _LOW_SHARE
+        self._assign = choose("The tracker", kind, _KINDS)(fps, self._thresholds.usual)
         self._motion = GroundMotion() if kind == GROUND else None
         self._strong, self._ids = Counter[int](), dict[int, int]()
         self._votes: dict[int, Counter[int]] = defaultdict(Counter)
@@ -46,7 +47,7 @@ class Tracker:
     def __call__(self, found: sv.Detections, image: Pixels) -> sv.Detections:
         """The boxes that belong to a track, with its `tracker_id` from 1, and its likeliest class so far."""
         seen = self.offer(found, image, self._motion(image) if self._motion else None)
-        self._strong.update(seen.tracks[seen.scores >= self._threshold].tolist())
+        self._strong.update(seen.tracks[seen.is_strong].tolist())
         seen = seen[np.array([not self._motion or self._strong[track] > 1 for track in seen.tracks.tolist()], bool)]
         ids = [self._ids.setdefault(track, len(self._ids) + 1) for track in seen.tracks.tolist()]
         for id_, label, score in zip(ids, seen.labels.tolist(), seen.scores.tolist(), strict=True):
@@ -56,11 +57,11 @@ class Tracker:
 
     def offer(self, found: sv.Detections, image: Pixels, shift: Shift | None, frame: int = 0) -> Sightings:
         """In place of a call, for one who judges the tracks at the clip's end: every box that may belong to one."""
-        scores = np.asarray(found.confidence)
-        rows = np.flatnonzero(scores >= self._least)
+        scores, thresholds = np.asarray(found.confidence), self._thresholds(found.class_id)
+        rows = np.flatnonzero(scores >= self._least * thresholds)
         # One object may be offered under several classes, and its class may flicker.
         rows = rows[survivors(found.xyxy[rows], scores[rows], _SAME_OBJECT_IOU)]
-        seen = Sightings.of(found.select(rows), image)
+        seen = Sightings.of(found.select(rows), image, thresholds[rows])
         tracks = self._assign(seen, image, shift)
         return replace(seen, frames=seen.frames + frame, tracks=tracks)[tracks > 0]
 
@@ -78,7 +79,7 @@ def _ground(fps: float, threshold: float) -> _Assign:
 
     def assign(seen: Sightings, image: Pixels, shift: Shift | None) -> Ints:
         follower.advance(1 / fps, shift.step if shift else None)
-        return follower.meet(seen, threshold)
+        return follower.meet(seen)
 
     return assign
 
@@ -100,7 +101,7 @@ def _botsort(fps: float, threshold: float) -> _Assign:
 
     def assign(seen: Sightings, image: Pixels, shift: Shift | None) -> Ints:
         own = tracker(max(1, round(max(image.shape) / _MOTION_PX)))
-        return _ids(seen, partial(own.update, frame=cv2.cvtColor(image, cv2.COLOR_RGB2BGR)))
+        return _ids(seen, threshold, partial(own.update, frame=cv2.cvtColor(image, cv2.COLOR_RGB2BGR)))
 
     return assign
 
@@ -109,11 +110,13 @@ def _sort(fps: float, threshold: float) -> _Assign:
     from trackers import SORTTracker
 
     tracker = SORTTracker(frame_rate=fps, track_activation_threshold=threshold)
-    return lambda seen, image, shift: _ids(seen, tracker.update)
+    return lambda seen, image, shift: _ids(seen, threshold, tracker.update)
 
 
-def _ids(seen: Sightings, update: Callable[[sv.Detections], sv.Detections]) -> Ints:
-    offered = sv.Detections(seen.corners, None, seen.scores, seen.labels, data={"row": np.arange(len(seen))})
+def _ids(seen: Sightings, threshold: float, update: Callable[[sv.Detections], sv.Detections]) -> Ints:
+    """The library knows one threshold, so each class's scores are scaled to suit it."""
+    scores = np.where(seen.thresholds == threshold, seen.scores, seen.scores * threshold / seen.thresholds.clip(1e-9))
+    offered = sv.Detections(seen.corners, None, scores.clip(max=1), seen.labels, data={"row": np.arange(len(seen))})
     ids = np.zeros(len(seen), np.int64)
     if len(tracked := update(offered)):
         ids[np.asarray(tracked.data["row"], np.intp)] = np.asarray(tracked.tracker_id) + 1

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import socket
 import sys
 import tempfile
@@ -16,19 +17,27 @@ from torch import Tensor
 from torch.multiprocessing.spawn import ProcessExitedException, spawn
 
 from vantage.errors import InputError
+from vantage.models.jobs import Machines
 from vantage.ranks import Ranks, variable
 from vantage.terminal import run_command
 
 
-def launch(work: Callable[[], None], processes: int, device: str) -> None:
+def launch(work: Callable[[], None], processes: int, device: str, machines: Machines = Machines()) -> None:  # noqa: B008
     """Run `work` here, as one of the ranks that torchrun or a scheduler started, or in that many new processes."""
-    on_gpus = torch.device(device).type == "cuda"
+    on_gpus, processes = torch.device(device).type == "cuda", max(1, processes)
+    if not 0 <= machines.own < machines.count:
+        raise InputError(f"--machine-rank is {machines.own}, but must be from 0 and below --num-machines.")
+    if machines.count > 1 and not re.fullmatch(r"tcp://.+:\d+|file://.+", machines.address):
+        raise InputError("Several machines need --dist-url tcp://HOST:PORT, with the first machine's name.")
     if ranks := Ranks.launched():
         _join(work, "env://", ranks.own, ranks.count, on_gpus)
-    elif processes <= 1:
+    elif processes * machines.count == 1:
         work()
     elif on_gpus and torch.cuda.device_count() < processes:
         raise InputError(f"--num-gpus is {processes}, but PyTorch finds {torch.cuda.device_count()}.")
+    elif machines.count > 1:
+        first, world = machines.own * processes, machines.count * processes
+        in_processes(partial(_join, work, machines.address, world=world, on_gpus=on_gpus, first=first), processes)
     else:
         with tempfile.TemporaryDirectory() as folder:
             store = (Path(folder) / "store").as_uri()
@@ -75,8 +84,9 @@ def _child(index: int, work: Callable[[int], None], processes: int) -> None:
     sys.exit(run_command(partial(work, index)))
 
 
-def _join(work: Callable[[], None], store: str, rank: int, world: int, on_gpus: bool) -> None:
+def _join(work: Callable[[], None], store: str, rank: int, world: int, on_gpus: bool, first: int = 0) -> None:
     """Detectron2's `launch` needs CUDA, so the groups that its `comm` reads are set up here."""
+    rank += first
     dist.init_process_group("nccl" if on_gpus else "gloo", init_method=store, rank=rank, world_size=world)
     machines = comm.all_gather((socket.gethostname(), os.environ.get("GROUP_RANK")))  # over gloo, so on no GPU yet
     groups = [[other for other, theirs in enumerate(machines) if theirs == one] for one in dict.fromkeys(machines)]

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -22,14 +23,14 @@ from vantage.engine.distributed import launch
 from vantage.engine.hooks import Every, ShowProgress, write_metrics
 from vantage.engine.resuming import History, restore
 from vantage.engine.run_folder import CONFIG, IN_PLACE, BestModel, checkpoint_to_resume, run_outputs
-from vantage.engine.scorer import Origin, Scorer, on_main_rank
+from vantage.engine.scorer import Origin, Results, Scorer, on_main_rank
 from vantage.engine.trainer import PhasedTrainer
 from vantage.errors import InputError
 from vantage.files import write_text
 from vantage.models import config, imagenet
 from vantage.models.checkpoint import BEST, FINAL, LAST, Checkpoint, save_checkpoint
 from vantage.models.hardware import naming_memory
-from vantage.models.jobs import Job
+from vantage.models.jobs import NEEDS_CONFIG, Job
 from vantage.models.weights import load_weights, read_start
 from vantage.outputs import Outputs
 from vantage.reports.run_page import UNSCORED, write_report
@@ -56,17 +57,29 @@ class Project(Scorer):
     def start_from(self, cfg: CfgNode, model: nn.Module, start: Checkpoint) -> None:
         load_weights(model, self.weights(model), start)
 
+    def training_config(self, job: Job) -> CfgNode:
+        if not job.config_file:
+            raise InputError(NEEDS_CONFIG)
+        return self.load_config(job)
+
+    def with_choices(self, cfg: CfgNode, results: Results) -> CfgNode:
+        """The config to store with a model, given its scores on validation frames."""
+        return cfg
+
     def run(self, job: Job) -> None:
         """Do what `train_net.py` does."""
         device = self.load_config(replace(job, dataset=None, split=None)).MODEL.DEVICE
         with naming_memory("Stop what else uses it, or set MODEL.DEVICE cpu."):
-            launch(partial(self._evaluate_job if job.eval_only else self._train_job, job), job.num_gpus, device)
+            launch(
+                partial(self._evaluate_job if job.eval_only else self._train_job, job),
+                job.num_gpus,
+                device,
+                job.machines,
+            )
 
     def prepare_training(self, job: Job) -> PhasedTrainer:
         """Check everything that can be checked, and return a trainer at its first step. Writes nothing."""
-        if not job.config_file:
-            raise InputError("Training needs --config-file: a YAML file, or a preset's name such as fast.")
-        cfg = self.load_config(job)
+        cfg = self.training_config(job)
         last = checkpoint_to_resume(Path(cfg.OUTPUT_DIR), job.resume)
         if not cfg.DATASETS.TRAIN:
             raise InputError("There is nothing to train on. Pass --dataset DIR, or set DATASETS.TRAIN.")
@@ -156,9 +169,15 @@ class Project(Scorer):
         if not cfg.DATASETS.TEST:
             logger.warning("There is no val or test split, so the model will not be scored.")
 
+        latest: Results = {}  # on the first test set, unless that is `test`, on which nothing is chosen
+        may_choose = (
+            bool(cfg.DATASETS.TEST) and "test" not in re.split("[:_-]", short_dataset_name(cfg.DATASETS.TEST[0]))[1:]
+        )
+
         def save(name: str, **extras: Any) -> None:
             if comm.is_main_process():
-                save_checkpoint(outputs.draft / name, cfg, self.weights(model), trainer.trained_on, **extras)
+                stored = self.with_choices(cfg, latest) if latest and may_choose and name != LAST else cfg
+                save_checkpoint(outputs.draft / name, stored, self.weights(model), trainer.trained_on, **extras)
                 outputs.publish()
 
         keeps_best = comm.is_main_process() and cfg.DATASETS.TEST and cfg.TEST.EVAL_PERIOD > 0
@@ -169,7 +188,9 @@ class Project(Scorer):
             if trainer.steps_done == cfg.TEST.EVAL_PERIOD:  # a best model never stands without one to resume from
                 save(LAST, trainer=trainer.state_dict())
             for index, name in enumerate(cfg.DATASETS.TEST):
-                overall = self.evaluate(cfg, model.eval(), name, None).results.get("overall", {})
+                results = self.evaluate(cfg, model.eval(), name, None).results
+                latest.update({} if index else results)
+                overall = results.get("overall", {})
                 scores = {
                     f"{short_dataset_name(name)}/{key}": value
                     for key, value in overall.items()
@@ -192,9 +213,13 @@ class Project(Scorer):
             trainer.register_hooks([ShowProgress(), write_metrics(outputs, trainer.steps_done)])
         trainer.train()
         save(LAST, trainer=trainer.state_dict())
+        latest.clear()
         save(FINAL)
         origin = Origin(folder / FINAL, cfg, trainer.trained_on, trainer.history.notes)
         evaluations = self._score(cfg, model.eval(), outputs, origin)
+        if evaluations and may_choose:
+            latest.update(evaluations[0].results)
+            save(FINAL)
         if best:
             best.offer(trainer.steps_done, evaluations[0].results["overall"])
         if not evaluations and comm.is_main_process():

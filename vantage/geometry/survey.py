@@ -146,7 +146,8 @@ def _inherited_turns(stated: Floats, found: Floats, is_linked: NDArray[np.bool_]
     turns, is_reversed = np.zeros(len(stated)), np.abs(unwound(found - stated, np.zeros(1))) > 180 - _WRONG_YAW_DEG
     linked = np.flatnonzero(is_linked)
     for photo in np.flatnonzero(~is_linked):
-        beside = linked[np.clip(np.searchsorted(linked, photo) + np.array([-1, 0]), 0, len(linked) - 1)]
+        after = int(np.searchsorted(linked, photo))
+        beside = linked[np.array([max(after - 1, 0), min(after, len(linked) - 1)])]
         in_line = beside[np.abs(unwound(stated[beside] - stated[photo], np.zeros(1))) < _WRONG_YAW_DEG]
         turns[photo] = 180 * (len(in_line) > 0 and is_reversed[in_line].all())
     return turns

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from vantage.geometry import earth
 from vantage.geometry.camera import Floats
@@ -37,14 +39,13 @@ class Placed:
 
 @dataclass(frozen=True)
 class Flight:
-    """`times` are its frames'. `threshold` is the score from which a box speaks for its track."""
+    """`times` are its frames'."""
 
     name: str
     corrected: Corrected
     times: Floats
     seen: Sightings
     pictures: Mapping[int, Picture]
-    threshold: float
     has_clock: bool = True
 
     def placed(self, joins: bool = True) -> Placed:
@@ -71,7 +72,7 @@ class Flight:
         return Placed(ids, measures, objects)
 
     def _across_gaps(self, tracks: list[Ints], standing: Standing) -> list[Ints]:
-        tracks = [rows for rows in tracks if len(rows) > 1 or self.seen.scores[rows[0]] >= self.threshold]
+        tracks = [rows for rows in tracks if len(rows) > 1 or self._is_strong[rows[0]]]
         is_placed = [bool(np.isfinite(standing.places[rows[[0, -1]]]).all()) for rows in tracks]
         placed, others = (
             [rows for rows, one in zip(tracks, is_placed, strict=True) if one == wanted] for wanted in (True, False)
@@ -84,9 +85,13 @@ class Flight:
 
     def _is_real(self, rows: Ints) -> bool:
         """A detector's mistakes are weak, brief, and often at the frame's edge."""
-        weights, is_strong = np.where(self.seen.is_cut[rows], _CUT_WEIGHT, 1), self.seen.scores[rows] >= self.threshold
+        weights, is_strong = np.where(self.seen.is_cut[rows], _CUT_WEIGHT, 1), self._is_strong[rows]
         least = min(len(self.times) / 2, max(_LEAST_BOXES, _EVIDENCE_S / self._interval))
         return bool(weights @ is_strong >= max(least, _STRONG_SHARE * weights.sum()))
+
+    @cached_property
+    def _is_strong(self) -> NDArray[np.bool_]:
+        return self.seen.is_strong
 
     @property
     def _interval(self) -> float:

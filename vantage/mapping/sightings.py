@@ -29,9 +29,10 @@ class Sightings:
     labels: Ints
     colours: Floats
     is_cut: NDArray[np.bool_]
+    thresholds: Floats
 
     @classmethod
-    def of(cls, found: sv.Detections, image: Pixels) -> Self:
+    def of(cls, found: sv.Detections, image: Pixels, thresholds: Floats | float = 0.0) -> Self:
         """In frame 0, and each a track of its own."""
         corners, scores, labels = (
             found.xyxy.astype(float),
@@ -42,7 +43,9 @@ class Sightings:
             ((corners[:, :2] < 2) | (corners[:, 2:] > np.subtract(image.shape[1::-1], 2))).any(axis=1),
             np.arange(len(found)),
         )
-        return cls(0 * tracks, tracks, corners, scores, labels, _colours(corners, image), is_cut)
+        return cls(
+            0 * tracks, tracks, corners, scores, labels, _colours(corners, image), is_cut, 0 * scores + thresholds
+        )
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -53,6 +56,10 @@ class Sightings:
 
     def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def is_strong(self) -> NDArray[np.bool_]:
+        return self.scores >= self.thresholds
 
     @property
     def qualities(self) -> Floats:

@@ -38,8 +38,12 @@ _SIGMOID = "MODEL.ROI_BOX_HEAD.USE_SIGMOID_CE"  # also newer, but it changes the
 
 
 def default_config() -> CfgNode:
-    """Detectron2's defaults and the keys that both projects use. docs/training.md explains them."""
-    cfg = get_cfg()
+    add_shared_config(cfg := get_cfg())
+    return cfg
+
+
+def add_shared_config(cfg: CfgNode) -> None:
+    """The keys that both projects use. docs/training.md explains them."""
     cfg.PROJECT = ""
     cfg.SEED = 0
     cfg.OUTPUT_DIR = ""
@@ -63,7 +67,6 @@ def default_config() -> CfgNode:
     cfg.SOLVER.IMS_PER_PASS = 0
     cfg.SOLVER.CUDA_GRAPHS = True
     cfg.SOLVER.CLIP_GRADIENTS.CLIP_TYPE = "norm"
-    return cfg
 
 
 def presets_of(module_file: str) -> Path:

@@ -4,6 +4,17 @@ import argparse
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+NEEDS_CONFIG = "Training needs --config-file: a YAML file, or a preset's name such as fast."
+
+
+@dataclass(frozen=True)
+class Machines:
+    """How many train together, which one this is, and where the first listens."""
+
+    count: int = 1
+    own: int = 0
+    address: str = "auto"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -29,6 +40,7 @@ class Job:
     model_classes: Sequence[str] = ()
     tuned: str = ""
     class_map: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    machines: Machines = Machines()
 
 
 def add_job_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,11 +52,15 @@ def add_job_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--eval-only", action="store_true", help="score MODEL.WEIGHTS, or the model in OUTPUT_DIR")
     parser.add_argument("--resume", action="store_true", help="continue the run in OUTPUT_DIR")
     parser.add_argument("--num-gpus", type=int, default=1, metavar="N", help="processes to train with, one a GPU")
+    parser.add_argument("--num-machines", type=int, default=1, metavar="N", help="each runs --num-gpus processes")
+    parser.add_argument("--machine-rank", type=int, default=0, metavar="N", help="this machine's number, from 0")
+    parser.add_argument("--dist-url", default="auto", metavar="URL", help="the first machine's, as tcp://HOST:PORT")
     parser.add_argument("opts", nargs="*", metavar="KEY VALUE", help="config values, such as SOLVER.MAX_ITER 500")
 
 
 def job_from(args: argparse.Namespace) -> Job:
-    return Job(args.config_file, args.dataset, args.split, args.eval_only, args.resume, args.num_gpus, args.opts)
+    job = Job(args.config_file, args.dataset, args.split, args.eval_only, args.resume, args.num_gpus, args.opts)
+    return replace(job, machines=Machines(args.num_machines, args.machine_rank, args.dist_url))
 
 
 def evaluation_from(args: argparse.Namespace) -> Job:

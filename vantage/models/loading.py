@@ -56,6 +56,10 @@ class Models(ABC):
                 raise InputError(f"{saved.source} is a model of the project {project}, not {self.name}.")
             config.merge(cfg, self._config_of(saved), saved.source)
             config.merge(cfg, stated, saved.source)
+        return self.completed(cfg, job, picks_device=not (saved and saved.exported))  # ONNX Runtime has its own
+
+    def completed(self, cfg: CfgNode, job: Job, picks_device: bool = True) -> CfgNode:
+        """With the job's --dataset and KEY VALUE pairs."""
         cfg.PROJECT = self.name
         if job.dataset:
             dataset = open_dataset(job.dataset)
@@ -68,7 +72,7 @@ class Models(ABC):
         for key in ("TRAIN", "TEST") if job.dataset else ():
             names = (str(name) for name in cfg.DATASETS[key])
             cfg.DATASETS[key] = tuple(n if n in DatasetCatalog or ":" in n else f"{root}:{n}" for n in names)
-        if not (saved and saved.exported):  # ONNX Runtime has devices of its own
+        if picks_device:
             cfg.MODEL.DEVICE = str(pick_device(cfg.MODEL.DEVICE))
         return cfg
 

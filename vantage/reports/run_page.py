@@ -24,4 +24,9 @@ def write_report(
     curves = training_sections(run / "metrics.json") if is_in_run else []
     title = (run.name if is_in_run else model.name) + (f" on {dataset}" if dataset else "")
     shown = [fact for fact in facts.items() if fact[1]]
-    write_page(folder / "report.html", title, shown, [*sections[:2], *curves, *sections[2:]])
+    write_page(
+        folder / "report.html",
+        title,
+        shown,
+        [*sections[:-1], *curves, *sections[-1:]] if len(sections) > 1 else [*sections, *curves],
+    )

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,11 +22,24 @@ from vantage.scoring.numbering import ResultClasses
 from vantage.scoring.protocols import named_protocol
 from vantage.scoring.results import DETECTIONS, CocoResults, config_beside, trained_on_beside
 from vantage.scoring.submissions import SUBMISSIONS
-from vantage.scoring.summary import score
+from vantage.scoring.summary import Scored, score
+from vantage.scoring.yolo_results import is_yolo_results, read_yolo_results
 from vantage.tables import read_table
 
 
-def score_files(
+@dataclass(frozen=True)
+class FileScores:
+    """`results` has "split" and "warnings" too. Tracks have no `scored`."""
+
+    results: dict[str, Any]
+    scored: Scored | None = None
+
+
+def score_files(root: Path, results: Path, *more: Any, **options: Any) -> dict[str, Any]:
+    return file_scores(root, results, *more, **options).results
+
+
+def file_scores(
     root: Path,
     results: Path,
     split: str | None = None,
@@ -34,11 +47,11 @@ def score_files(
     classes: ClassMap | None = None,
     nuisances: Mapping[str, Any] | None = None,
     result_ids: str = "",
-) -> dict[str, Any]:
-    """The scores, with "split" and "warnings". A run's results are scored with its merges, nuisances and protocol.
+) -> FileScores:
+    """A run's results are scored with its merges, nuisances and protocol.
 
     Args:
-        results: COCO results JSON, a folder in the benchmark's format, or the output of `ndft predict` or of a run.
+        results: COCO results JSON, the benchmark's or YOLO's text files, or the output of `predict` or of a run.
         split: by default the run's, the benchmark's own, or val; failing that, the first that the results are for.
         nuisances: as the config's NUISANCES.
         result_ids: for results that do not name their classes: from-0, from-1, dataset, or a list such as 1=person.
@@ -57,23 +70,25 @@ def score_files(
     if not any(dataset.records(name) for name in splits):
         raise InputError(f"{dataset.root} has no annotated images.")
     if protocol == "mot":
-        return _score_tracks(dataset, splits, results, nuisances or {}, warnings)
+        return FileScores(_score_tracks(dataset, splits, results, nuisances or {}, warnings))
+    is_yolo = False
     if document:
         split, found = _locate(dataset, splits, document, warnings)
     else:
-        split, found = _read_submission(dataset, splits, results, warnings)
+        is_yolo = is_yolo_results(results)
+        split, found = (read_yolo_results if is_yolo else _read_submission)(dataset, splits, results, warnings)
         numbers, labels = np.unique(found.label, return_inverse=True)
         found, named = replace(found, label=labels), replace(named, keys=[(id_, None) for id_ in numbers.tolist()])
     records = dataset.records(split)
     if lost := [record["file_name"] for record in records if LOST_LABELS in record]:
         raise InputError(f"These images cannot be read, and their labels need their size: {abridge(lost, 3)}.")
     truth, ids = Truth.from_records(records, len(dataset.classes)), result_ids or ("dataset" if run else "")
-    found = named.relabel(found, truth, dataset.lookup, warnings.append, ids, classes)
+    found = named.relabel(found, truth, dataset.lookup, warnings.append, ids, classes, is_yolo)
     warnings += trained_on_beside(path or results).leaks(records)
     warnings += filter(None, [dataset.incomplete(split)])
     rules = named_protocol(protocol or test.get("PROTOCOL") or dataset.protocol, test.get("DETECTIONS_PER_IMAGE", 0))
     scores = score(records, found, dataset.classes, dataset.fitted_nuisances(nuisances or {}, split), rules)
-    return scores.results() | {"split": split, "warnings": warnings}
+    return FileScores(scores.results() | {"split": split, "warnings": warnings}, scores)
 
 
 def _likely_splits(dataset: Dataset, stated: str | None, scored_by_run: Sequence[str]) -> list[str]:
@@ -142,7 +157,8 @@ def _locate(dataset: Dataset, splits: list[str], results: CocoResults, warnings:
 def _read_submission(dataset: Dataset, splits: list[str], results: Path, warnings: list[str]) -> tuple[str, BoxTable]:
     if not (submission := SUBMISSIONS.get(dataset.layout)):
         raise InputError(
-            f"Results for a {dataset.layout} dataset are COCO results JSON, and {results} has no {DETECTIONS}."
+            f"Results for a {dataset.layout} dataset are COCO results JSON or YOLO's text files, "
+            f"and {results} has no {DETECTIONS}."
         )
     given = [results] if results.is_file() else sorted(results.glob("[!.]*.txt", case_sensitive=False))
     paths = {path.stem.casefold(): path for path in given}

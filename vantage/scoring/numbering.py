@@ -51,17 +51,21 @@ class ResultClasses:
         warn: Callable[[str], None],
         ids: str = "",
         stated: ClassMap | None = None,
+        counts_from_zero: bool = False,
     ) -> BoxTable:
         """The detections with the dataset's labels, less those of classes that it does not score.
 
         Args:
             ids: how the user says that the ids count; see `_ADVICE`.
             stated: the user's merges.
+            counts_from_zero: what to assume, and check, if the user says nothing.
         """
+        is_assumed, ids = counts_from_zero and not ids, ids or "from-0" * counts_from_zero
         names = _stated_names(ids, list(lookup.sources))
         keys = [(id_, name or names.get(str(id_))) for id_, name in self.keys]
         if names and (odd := [id_ for id_, name in keys if not name]):
-            raise InputError(f"{self.source} has the category_id {odd[0]!r}, which --result-ids {ids} does not name.")
+            cause = f"the dataset lacks. {_ADVICE}" if is_assumed else f"--result-ids {ids} does not name."
+            raise InputError(f"{self.source} has the category_id {odd[0]!r}, which {cause}")
         if odd := [id_ for id_, name in keys if not name and id_ not in lookup.by_id]:
             known = abridge(sorted(lookup.by_id), 20)
             raise InputError(
@@ -81,6 +85,8 @@ class ResultClasses:
         if not ids and not any(name for _, name in keys):
             self._check_ids(hits, labels, lookup)
             self._check_start(hits, labels, lookup)
+        elif is_assumed:
+            self._check_ids(hits, labels, lookup)
         given = set(labels[np.unique(found.label)].tolist())
         if len(found) and (
             never := [lookup.classes[i] for i in np.unique(truth.objects.label).tolist() if i not in given]

@@ -21,10 +21,11 @@ class Subset:
     name: str
     members: Members
     scores: dict[str, Any]
+    wording: str = ""
 
     @property
     def title(self) -> str:
-        return f"{self.nuisance}: {self.name}" if self.nuisance else self.name
+        return f"{self.nuisance}: {self.wording or self.name}" if self.nuisance else self.name
 
 
 def by_condition(
@@ -41,7 +42,8 @@ def by_condition(
         for index in np.flatnonzero(~members.any(axis=0)).tolist() if members.any() else ():
             rows.setdefault(_other_row(nuisance, frames[index]), np.zeros(len(records), np.int64))[index] = 1
         if members.any():
-            subsets += [Subset(nuisance.name, name, chosen, score(chosen)) for name, chosen in rows.items()]
+            words = nuisance.wordings()
+            subsets += [Subset(nuisance.name, name, own, score(own), words.get(name, "")) for name, own in rows.items()]
     everything = np.ones(len(records), np.int64)
     return [*subsets, Subset("", "overall", everything, score(everything))]
 

@@ -10,6 +10,8 @@ from vantage.scoring.boxes import BoxTable, Flags, Floats, Ints, Truth, overlap,
 from vantage.scoring.protocols import Protocol
 
 HIT, FALSE_ALARM, EXCUSED = 1, 0, -1
+_LEAST_OBJECTS = 20
+_USUAL_THRESHOLD = 0.5
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class MatchTable:
         outcomes: (thresholds, detections), each HIT, FALSE_ALARM or EXCUSED.
         objects: (frames, classes), how many there are to find.
         targets: those objects.
-        found_with: for each, the score of the detection that hits it at the first threshold, or -inf.
+        found_by: for each, the detection that hits it at the first threshold, or -1.
     """
 
     protocol: Protocol
@@ -28,20 +30,43 @@ class MatchTable:
     outcomes: NDArray[np.int8]
     objects: Ints
     targets: BoxTable
-    found_with: Floats
+    found_by: Ints
 
-    def best_threshold(self) -> float:
-        """The lowest score to keep for the best F1, at the first IoU threshold."""
-        order = np.argsort(-self.detections.score, kind="stable")
-        scores, outcomes = self.detections.score[order], self.outcomes[0, order]
-        f1 = (outcomes == HIT).cumsum() / np.maximum((outcomes != EXCUSED).cumsum() + len(self.targets), 1)
-        return float(scores[(f1 * (np.diff(scores, append=-np.inf) < 0)).argmax()]) if len(scores) else 1.0
+    def best_thresholds(self) -> Floats:
+        """For each class, the lowest score to keep for the best F1, at the first IoU threshold.
 
-    def found(self, threshold: float) -> Flags:
-        return self.found_with >= threshold
+        A class with few objects gets the one that is best for all the classes together.
+        """
+        shared, counts = (
+            self._best_threshold(np.ones(len(self.detections), bool), len(self.targets)),
+            self.objects.sum(axis=0),
+        )
+        own = (
+            n >= _LEAST_OBJECTS and self._best_threshold(self.detections.label == label, n)
+            for label, n in enumerate(counts)
+        )
+        return np.array([one or shared or _USUAL_THRESHOLD for one in own])
 
-    def false_alarms(self, threshold: float) -> BoxTable:
-        return self.detections[(self.outcomes[0] == FALSE_ALARM) & (self.detections.score >= threshold)]
+    def _best_threshold(self, chosen: Flags, objects: int) -> float | None:
+        """Halfway to the next lower score, and as round as that allows."""
+        order = np.flatnonzero(chosen)[np.argsort(-self.detections.score[chosen], kind="stable")]
+        scores, outcomes = np.append(self.detections.score[order], 0), self.outcomes[0, order]
+        if not (outcomes == HIT).any():
+            return None
+        f1 = (outcomes == HIT).cumsum() / np.maximum((outcomes != EXCUSED).cumsum() + objects, 1)
+        kept, dropped = scores[(f1 * (np.diff(scores) < 0)).argmax() + np.arange(2)].tolist()
+        middles = (round((kept + dropped) / 2, digits) for digits in range(2, 7))
+        return next((middle for middle in middles if dropped < middle <= kept), kept)
+
+    def kept(self, thresholds: Floats) -> Flags:
+        """Which detections reach their class's threshold."""
+        return self.detections.score >= thresholds[self.detections.label]
+
+    def found(self, thresholds: Floats) -> Flags:
+        return np.append(self.kept(thresholds), False)[self.found_by]
+
+    def false_alarms(self, thresholds: Floats) -> BoxTable:
+        return self.detections[(self.outcomes[0] == FALSE_ALARM) & self.kept(thresholds)]
 
     def curves(self, label: int, frame_weights: Ints, levels: Sequence[int] = ()) -> list[tuple[Floats, Floats]]:
         """At each threshold, the recall and the precision envelope at each of a class's hits.
@@ -79,17 +104,18 @@ def match(truth: Truth, detections: BoxTable, protocol: Protocol) -> MatchTable:
         for rows, others in pairs(keys, crowd_keys):
             np.maximum.at(cover, rows, overlap(detections.xywh[rows], crowds.xywh[others], of_first=True))
     outcomes = np.where(cover >= thresholds, np.int8(EXCUSED), np.int8(FALSE_ALARM))
-    hits, found_with = _greedy_hits(detections, cell(detections), truth.objects, cell(truth.objects), thresholds)
+    hits, found_by = _greedy_hits(detections, cell(detections), truth.objects, cell(truth.objects), thresholds)
     outcomes[hits] = HIT
 
     objects = np.bincount(cell(truth.objects), minlength=truth.frames * truth.classes).reshape(-1, truth.classes)
     order = np.lexsort((-detections.score, detections.label))
-    return MatchTable(protocol, detections[order], outcomes.take(order, axis=1), objects, truth.objects, found_with)
+    found_by = np.append(np.argsort(order), -1)[found_by]
+    return MatchTable(protocol, detections[order], outcomes.take(order, axis=1), objects, truth.objects, found_by)
 
 
 def _greedy_hits(
     detections: BoxTable, cells: Ints, objects: BoxTable, object_cells: Ints, thresholds: Floats
-) -> tuple[Flags, Floats]:
+) -> tuple[Flags, Ints]:
     """In order of score, each detection takes the free object of its cell that it overlaps most.
 
     A cell is a frame and a class. Cells do not interact, so round k settles the k-th contender of
@@ -107,11 +133,11 @@ def _greedy_hits(
     order = np.lexsort((-others, -iou, rows, rounds))  # of two equal overlaps pycocotools takes the later object
     hits = np.zeros((len(thresholds), len(detections)), bool)
     taken = np.zeros((len(thresholds), len(objects)), bool)
-    found_with = np.full(len(objects), -np.inf)
+    found_by = np.full(len(objects), -1)
     for chosen in np.split(order, np.flatnonzero(np.diff(rounds[order])) + 1):
         level, free = np.nonzero((iou[chosen] >= thresholds) & ~taken[:, others[chosen]])
         first = ranks(level * len(detections) + rows[chosen[free]]) == 0
         level, won = level[first], chosen[free[first]]
         hits[level, rows[won]] = taken[level, others[won]] = True
-        found_with[others[won[level == 0]]] = detections.score[rows[won[level == 0]]]
-    return hits, found_with
+        found_by[others[won[level == 0]]] = rows[won[level == 0]]
+    return hits, found_by

@@ -84,7 +84,17 @@ def shots(plan: Plan, split: str, number: int) -> Iterator[tuple[str, Shot]]:
         times = [frame / plan.fps for frame in range(plan.frames)]
         yield (
             "-".join([name, *levels]),
-            flight(town, Traffic(town, rng, *streets), rng, levels, times, plan.size, plan.hfov, plan.passes == 2),
+            flight(
+                town,
+                Traffic(town, rng, *streets),
+                rng,
+                levels,
+                times,
+                plan.size,
+                plan.hfov,
+                plan.passes == 2,
+                plan.altitude,
+            ),
         )
 
 

@@ -23,6 +23,7 @@ class Plan:
         frames: in each shot.
         fps: frames a second of a flight, and of any video.
         hfov: every shot's horizontal field of view in degrees. By default, each flight has its own.
+        altitude: every flight's, in metres.
         tie: in training flights, this nuisance decides what is on the streets.
         passes: with 2, each flight turns round halfway and comes back.
         faulty_logs: the videos' logs drift and lag, as real ones do.
@@ -41,6 +42,7 @@ class Plan:
     hfov: float | None = None
     passes: int = 1
     faulty_logs: bool = False
+    altitude: float | None = None
 
     @classmethod
     def with_defaults(cls, **given: Any) -> Self:
@@ -70,6 +72,8 @@ class Plan:
             raise InputError("--hfov must be from 10 to 100 degrees.")
         if self.total_frames > _MAX_FRAMES or self.fps > 240:
             raise InputError(f"The limits are {_MAX_FRAMES:,} frames in all, and 240 a second.")
+        if self.altitude is not None and not (15 <= self.altitude <= 150 and self.kind == "flights"):
+            raise InputError("--altitude is for flights, and must be from 15 to 150 metres.")
         if self.passes not in (1, 2) or (self.passes == 2 and self.kind != "flights"):
             raise InputError("--passes must be 1, or for flights 2.")
         if self.faulty_logs and not self.video:

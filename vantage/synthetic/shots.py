@@ -59,14 +59,16 @@ def flight(
     size: tuple[int, int],
     hfov_deg: float | None = None,
     comes_back: bool = False,
+    altitude_m: float | None = None,
 ) -> Shot:
     """Follow a road at one (altitude, view, light), turning slowly, with the sway of a real aircraft.
 
     Args:
         comes_back: fly straight along it instead, slow down halfway, turn round, and return a little to the side.
+        altitude_m: in place of the level's.
     """
     altitude, pitch = round(rng.uniform(*ALTITUDES_M[levels[0]]), 1), round(rng.uniform(*PITCHES_DEG[levels[1]]), 1)
-    axis = int(rng.integers(2))
+    altitude, axis = altitude_m or altitude, int(rng.integers(2))
     road, reach = rng.choice(town.roads[1 - axis, 1:-1]) + rng.uniform(-4, 4), town.roads[axis, -2]
     start, speed = rng.uniform(0, 2 * math.pi), rng.uniform(7, 12)
     heading, turning = axis * math.pi / 2 + math.pi * rng.integers(2) + rng.normal(0, 0.6), rng.normal(0, 0.05)

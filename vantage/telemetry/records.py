@@ -9,9 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from vantage.limits import require_size
-
-BINARY_LOG_BYTES = 2000 * 10**6
+from vantage.limits import BINARY_LOG_BYTES, require_size
 
 
 @dataclass

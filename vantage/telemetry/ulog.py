@@ -12,7 +12,7 @@ from pyulog import ULog
 from pyulog.exceptions import ULogException
 
 from vantage.errors import InputError
-from vantage.limits import require_size
+from vantage.limits import BINARY_LOG_BYTES, require_size
 from vantage.telemetry.autopilots import (
     VIDEO_COMMANDS,
     Readings,
@@ -22,7 +22,7 @@ from vantage.telemetry.autopilots import (
     join_readings,
     latest,
 )
-from vantage.telemetry.records import BINARY_LOG_BYTES, Faults
+from vantage.telemetry.records import Faults
 from vantage.telemetry.samples import Heights, Log
 
 _GIMBAL = "gimbal_device_attitude_status"

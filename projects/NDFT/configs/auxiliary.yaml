@@ -3,5 +3,5 @@ _BASE_: A+V+W.yaml
 NDFT:
   OBJECTIVE: auxiliary
   SCHEDULE: replay
-  REPLAY: {BETA: 0}
+  REPLAY: {BETA: 0.0}
   RESTART_PERIOD: 0

@@ -9,14 +9,14 @@ MODEL:
   ANCHOR_GENERATOR:
     SIZES: [[12], [28], [64]]
 INPUT:
-  SCALE: 1
+  SCALE: 1.0
   OBJECT_CROP:
     SIZE: 96
     ZOOM: 1.4
   AUGMENT:
-    LIGHT: 0
-    BLUR: 0
-    STRETCH: 1
+    LIGHT: 0.0
+    BLUR: 0.0
+    STRETCH: 1.0
 SOLVER:
   LR_SCHEDULER_NAME: WarmupMultiStepLR
   STEPS: []

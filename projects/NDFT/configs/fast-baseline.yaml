@@ -16,7 +16,7 @@ MODEL:
     SIZES: []  # from the boxes
   RPN:
     IN_FEATURES: []  # from the boxes
-    LOSS_WEIGHT: 2
+    LOSS_WEIGHT: 2.0
     PRE_NMS_TOPK_TEST: 1920  # for each megapixel; TensorRT takes 3,840 at most
   ROI_HEADS:
     SCORE_THRESH_TEST: 0.01

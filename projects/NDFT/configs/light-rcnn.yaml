@@ -18,7 +18,7 @@ MODEL:
     NAME: DenseRPN
   RPN:
     IN_FEATURES: []  # from the boxes
-    LOSS_WEIGHT: 2
+    LOSS_WEIGHT: 2.0
     PRE_NMS_TOPK_TRAIN: 100
     POST_NMS_TOPK_TRAIN: 40
     PRE_NMS_TOPK_TEST: 1000

@@ -101,7 +101,10 @@ def _predict_arguments(parser: argparse.ArgumentParser) -> None:
     add_footage_arguments(parser)
     _add_model_options(parser)
     _add_tuned_option(parser)
-    parser.add_argument("--threshold", type=float, default=0.5, help="the lowest score to draw or track (default: 0.5)")
+    parser.add_argument("--threshold", type=float, help="the lowest score to count (default: each class's own, or 0.5)")
+    parser.add_argument(
+        "--labels", choices=("coco", "yolo", "voc"), help="write a dataset of pre-labels, and no drawings"
+    )
     parser.add_argument("--no-ranging", action="store_true", help="do not resize frames by their altitude and pitch")
     parser.add_argument("--track", action="store_true", help="follow objects through each video or folder")
     parser.add_argument("--tracker", choices=("ground", "botsort", "sort"), help="default: ground")
@@ -133,7 +136,7 @@ def _map_options(args: argparse.Namespace) -> MapOptions | None:
 
 
 def _predict(args: argparse.Namespace) -> int:
-    if not 0 <= args.threshold <= 1:
+    if not 0 <= (args.threshold or 0) <= 1:
         raise InputError(f"--threshold is {args.threshold:g}, but scores lie between 0 and 1.")
     from vantage.detect import load_detector
     from vantage.detect.predict import predict
@@ -151,7 +154,7 @@ def _predict(args: argparse.Namespace) -> int:
         tiling=not args.no_tile,
         ranging=not args.no_ranging,
     )
-    outcome = predict(pipeline, footage, args.threshold, args.classes, tracker, mapping)
+    outcome = predict(pipeline, footage, args.threshold, args.classes, tracker, mapping, args.labels)
     if outcome.run.ranks.own:
         return 0
     counts = ", ".join(f"{count} {name}" for name, count in outcome.objects.most_common())
@@ -201,6 +204,7 @@ def _score_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split", help="default: the one that the results are for")
     parser.add_argument("--protocol", choices=("coco", "uavdt", "visdrone", "mot"), help="default: the dataset's own")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.add_argument("--output", metavar="OUT", type=Path, help="also write results.json and report.html here")
     options.add_dataset_options(parser)
     _add_ids_option(parser)
 
@@ -215,11 +219,17 @@ def _add_ids_option(parser: argparse.ArgumentParser) -> None:
 
 
 def _score(args: argparse.Namespace) -> None:
-    from vantage.scoring.files import score_files
+    from vantage.scoring.files import file_scores
     from vantage.scoring.summary import print_scores
 
     classes, nuisances = options.class_map(args), options.nuisance_entries(args)
-    results = score_files(args.dataset, args.results, args.split, args.protocol, classes, nuisances, args.result_ids)
+    scores = file_scores(args.dataset, args.results, args.split, args.protocol, classes, nuisances, args.result_ids)
+    results = scores.results
+    if args.output:
+        from ndft.reports.anyones import REPORT, write_scores
+
+        results = write_scores(args.output, scores, args.dataset, args.results)
+        logger.info("The report is %s", args.output / REPORT)
     if args.json:
         print(json.dumps(results, indent=2))
         for warning in results["warnings"]:

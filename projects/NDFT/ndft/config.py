@@ -1,6 +1,6 @@
 """NDFT's config keys. docs/training.md explains them."""
 
-from detectron2.config import CfgNode
+from detectron2.config import CfgNode, get_cfg
 
 from vantage.models import config
 
@@ -8,9 +8,12 @@ PRESETS = config.presets_of(__file__)
 
 
 def add_ndft_config(cfg: CfgNode) -> None:
+    """To Detectron2's `get_cfg()`, after which `merge_from_file` takes the presets."""
+    config.add_shared_config(cfg)
     cfg.MODEL.META_ARCHITECTURE = "NDFTRCNN"
     cfg.MODEL.PROPOSAL_GENERATOR.NAME = "IgnoringRPN"
     cfg.MODEL.ROI_HEADS.NAME = "IgnoringRes5ROIHeads"
+    cfg.MODEL.THRESHOLDS = []
     cfg.MODEL.RPN.POSITIVES_PER_OBJECT = 6
     cfg.MODEL.ROI_BOX_HEAD.CONTEXT = 1.4
     cfg.MODEL.DENSE_HEAD = CfgNode({"NUM_CONV": 1, "SCALE_LOSS_WEIGHT": 0.2})
@@ -67,6 +70,5 @@ def add_ndft_config(cfg: CfgNode) -> None:
 
 
 def default_config() -> CfgNode:
-    cfg = config.default_config()
-    add_ndft_config(cfg)
+    add_ndft_config(cfg := get_cfg())
     return cfg

@@ -98,6 +98,7 @@ def _require_boxes(records: Sequence[Record]) -> None:
 
 def _fit_classes(cfg: CfgNode) -> None:
     cfg.MODEL.CLASS_NAMES, cfg.MODEL.CATEGORY_IDS = training_classes(cfg), category_ids(cfg.DATASETS.TRAIN[0])
+    cfg.MODEL.THRESHOLDS = []
     cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(cfg.MODEL.CLASS_NAMES)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -10,7 +11,7 @@ from detectron2.data import MetadataCatalog
 from detectron2.modeling import build_model
 from torch import Tensor, nn
 
-from ndft import config, fitting
+from ndft import config, fine_tuning, fitting
 from ndft.crops.feed import CropFeed
 from ndft.evaluation import run_dataset
 from ndft.evaluator import ConditionEvaluator, pick_protocol
@@ -32,6 +33,7 @@ from vantage.detect.backends.exported import ExportedDetector
 from vantage.detect.candidates import Selection
 from vantage.detect.loading import is_hub_model, open_detector
 from vantage.detect.renaming import Renamed, dataset_merges
+from vantage.detect.thresholds import Thresholds
 from vantage.detect.tuned import Tuned
 from vantage.engine.run import Project
 from vantage.engine.scorer import Evaluation, Results
@@ -42,6 +44,7 @@ from vantage.models.folding import fold_frozen
 from vantage.models.hardware import pick_device, pick_layout, pick_workers
 from vantage.models.jobs import Job
 from vantage.models.weights import load_weights
+from vantage.scoring.analysis import Analysis
 from vantage.scoring.summary import print_scores
 
 _CLASS_LAYERS = ("roi_heads.box_predictor.", "head.outputs.")
@@ -73,6 +76,7 @@ class NDFT(Project):
         return {name: tensor for name, tensor in model.state_dict().items() if not name.startswith("adversary.")}
 
     def start_from(self, cfg: CfgNode, model: nn.Module, start: Checkpoint) -> None:
+        start = fine_tuning.with_known_classes(cfg, self.weights(model), start)
         load_weights(model, self.weights(model), start, lambda name: name.startswith(_CLASS_LAYERS))
 
     def build_trainer(self, cfg: CfgNode, model: nn.Module, records: Sequence[Record]) -> NDFTTrainer:
@@ -141,7 +145,18 @@ class NDFT(Project):
         detector = TorchDetector(cfg, model) if isinstance(model, nn.Module) else model
         pipeline = Pipeline(detector, cfg.TEST.SCALE or None, cfg.TEST.TILING)
         notes = run_dataset(pipeline, dataset, evaluator, workers)
-        return Evaluation(evaluator.evaluate(), lambda: run_sections(evaluator.scored), evaluator.faults, notes)
+        if not (results := evaluator.evaluate()):
+            return Evaluation(results, list, evaluator.faults, notes)
+        analysis = Analysis.of(evaluator.scored, pipeline.spec.thresholds)
+        return Evaluation(results | analysis.results(), partial(run_sections, analysis), evaluator.faults, notes)
+
+    def with_choices(self, cfg: CfgNode, results: Results) -> CfgNode:
+        chosen, cfg = {name.casefold(): value for name, value in results["thresholds"].items()}, cfg.clone()
+        cfg.MODEL.THRESHOLDS = [chosen.get(name.casefold(), Thresholds.usual) for name in cfg.MODEL.CLASS_NAMES]
+        return cfg
+
+    def training_config(self, job: Job) -> CfgNode:
+        return fine_tuning.config_for(self, job)
 
     def print_results(self, title: str, results: Results) -> None:
         print_scores(title, results)

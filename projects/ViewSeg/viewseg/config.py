@@ -1,6 +1,6 @@
 """ViewSeg's config keys. projects/ViewSeg/README.md explains them."""
 
-from detectron2.config import CfgNode
+from detectron2.config import CfgNode, get_cfg
 
 from vantage.models import config
 
@@ -8,6 +8,8 @@ PRESETS = config.presets_of(__file__)
 
 
 def add_viewseg_config(cfg: CfgNode) -> None:
+    """To Detectron2's `get_cfg()`, after which `merge_from_file` takes the presets."""
+    config.add_shared_config(cfg)
     cfg.MODEL.META_ARCHITECTURE = "PoseSegmentor"
     cfg.MODEL.BACKBONE.NAME = "build_segnet_backbone"
     cfg.MODEL.SEGNET = CfgNode({"WIDTH": 64})
@@ -32,6 +34,5 @@ def add_viewseg_config(cfg: CfgNode) -> None:
 
 
 def default_config() -> CfgNode:
-    cfg = config.default_config()
-    add_viewseg_config(cfg)
+    add_viewseg_config(cfg := get_cfg())
     return cfg

@@ -100,7 +100,7 @@ def _caveats(comparison: Comparison, arm: Arm, differences: list[Difference]) ->
 
 def _changes(reference: Arm, arm: Arm) -> Section:
     def found(one: Arm) -> Flags:
-        return np.mean([run.table.found(run.table.best_threshold()) for run in one.runs], axis=0) > 0.5
+        return np.mean([run.table.found(run.table.best_thresholds()) for run in one.runs], axis=0) > 0.5
 
     scored, before, after = reference.runs[0], found(reference), found(arm)
     both, lost, gained = (scored.table.targets[kind] for kind in (before & after, before & ~after, after & ~before))
@@ -117,7 +117,7 @@ def _changes(reference: Arm, arm: Arm) -> Section:
         f"Of {len(before)} objects, {arm.name} finds {len(gained)} that {reference.name} misses, and loses {len(lost)}."
     )
     note = (
-        "Each run is taken at IoU 0.5 and at its own score of best F1. A set finds what most of its runs find. "
+        "Each run is taken at IoU 0.5 and at each class's score of best F1. A set finds what most of its runs find. "
         "The frames are the extremes, so judge by the table."
     )
     legend = [(RED, "newly found"), (BLUE, "newly lost"), (GREEN, "found by both")]

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 
 from ndft.reports.boxed import GREEN, RED, YELLOW, boxed, per_frame
+from ndft.reports.flying import flying_section
+from ndft.reports.mistakes import mistakes_section, thresholds_section
 from vantage.reports.charts import line_chart
 from vantage.reports.examples import example_galleries
 from vantage.reports.page import Gallery, PageRow, PageTable, Picture, Section
 from vantage.reports.scores import scores_section, worst_first
+from vantage.scoring.analysis import Analysis
 from vantage.scoring.boxes import Floats, Ints
 from vantage.scoring.resampling import resampled_scores
 from vantage.scoring.subsets import Subset
@@ -17,11 +20,13 @@ from vantage.scoring.summary import COLUMNS, Scored
 from vantage.terminal import figure
 
 
-def run_sections(scored: Scored) -> list[Section]:
+def run_sections(analysis: Analysis) -> list[Section]:
+    scored = analysis.scored
     metric = scored.table.protocol.headline
     if not (known := [subset for subset in scored.subsets if subset.scores[metric] is not None]):
         return [Section("Scores", ["These frames hold no objects, so there is nothing to score."])]
-    return [_scores(scored), _curves(scored, known), _examples(scored, worst_first(known, metric) or known)]
+    advice = flying_section(analysis), mistakes_section(analysis), thresholds_section(analysis)
+    return [_scores(scored), *advice, _curves(scored, known), _examples(analysis, worst_first(known, metric) or known)]
 
 
 def _scores(scored: Scored) -> Section:
@@ -53,7 +58,7 @@ def _curves(scored: Scored, subsets: list[Subset]) -> Section:
     charts = {"By class": precisions(scored.overall.members)}
     for subset in (subset for subset in subsets if subset.nuisance):
         mean = np.mean(list(precisions(subset.members).values()), axis=0)
-        charts.setdefault(f"By {subset.nuisance}, as a mean over classes", {})[subset.name] = mean
+        charts.setdefault(f"By {subset.nuisance}, as a mean over classes", {})[subset.wording or subset.name] = mean
     pictures = [
         line_chart(
             caption,
@@ -68,12 +73,11 @@ def _curves(scored: Scored, subsets: list[Subset]) -> Section:
     return Section("Precision and recall", notes=[note], galleries=[Gallery(pictures)])
 
 
-def _examples(scored: Scored, subsets: list[Subset]) -> Section:
-    table, threshold = scored.table, scored.table.best_threshold()
-    is_found = table.found(threshold)
+def _examples(analysis: Analysis, subsets: list[Subset]) -> Section:
+    scored, table, is_found = analysis.scored, analysis.scored.table, analysis.is_found
     layers = [
         (table.targets[is_found], GREEN),
-        (table.false_alarms(threshold), YELLOW),
+        (table.false_alarms(analysis.thresholds), YELLOW),
         (table.targets[~is_found], RED),
     ]
     found, wrong, missed = (per_frame(boxes, len(scored.records)) for boxes, _ in layers)
@@ -84,7 +88,7 @@ def _examples(scored: Scored, subsets: list[Subset]) -> Section:
     merit = np.where(found + missed, found / np.maximum(found + missed + wrong, 1), np.nan)
     galleries = example_galleries(scored.records, subsets, merit, missed + wrong, draw)
     note = (
-        f"Boxes are judged at IoU 0.5 and at the score {threshold:.2f}, which gives the best F1 on these frames. "
+        "Boxes are judged at IoU 0.5 and at each class's threshold. "
         "An object that is given the wrong class is both missed and false. The worst frames have the most errors, "
         "and the worst condition comes first. Click a frame to enlarge it."
     )
