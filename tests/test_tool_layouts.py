@@ -265,7 +265,6 @@ LABELME = {"version": "5", "shapes": [{"label": "car", "points": [[80, 30], [120
 REFUSED = {
     "seem to be in .*labels/holdout": {"data.yaml": TRAIN_AND_VAL, B: IMAGE, "labels/holdout/b.txt": ROW} | yolo(A),
     "seem to be in .*txt": BARE | {"txt/a.txt": ROW},
-    "CVAT XML": BARE | {"annotations.xml": "<?xml version='1.0'?><annotations><image name='a.jpg'/></annotations>"},
     r"a\.json .*LabelMe JSON": {"a.jpg": IMAGE, "a.json": LABELME},
     r"b\.json .*LabelMe JSON": {"data.yaml": TRAIN_AND_VAL, B: IMAGE, "labels/val/b.json": LABELME} | yolo(A),
     "Label Studio JSON": BARE | {"export.json": [{"annotations": [{"result": [{"from_name": "label"}]}]}]},

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
+from functools import partial
 from pathlib import Path
 
 from vantage.data.dataset import Record, split_name
@@ -18,6 +19,17 @@ def by_split[T](subsets: Iterable[tuple[str, T]]) -> dict[str, list[T]]:
     stand_ins = ["default", "trainval" * ("val" not in splits), *(splits if len(splits) == 1 else ())]
     train = next((name for name in stand_ins if name in splits and not split_name(name)), None)
     return {"train" if name == train and "train" not in splits else name: one for name, one in splits.items()}
+
+
+def split_in(root: Path, *paths: Path) -> str | None:
+    """The split that a word below `root` names, as in `MOT17-train/` or `test-dev/`. The innermost counts."""
+    words = (word for path in paths for word in reversed(re.split(r"[\W_]+", str(path.relative_to(root)))))
+    return next(filter(None, map(split_name, words)), None)
+
+
+def held_splits(members: Iterable[tuple[str, Record]]) -> dict[str, Callable[[], list[Record]]]:
+    """A dataset's splits, from records that are read already, each with its subset."""
+    return {split: partial(fresh_copies, own) for split, own in by_split(members).items()}
 
 
 def fresh_copies(records: Iterable[Record]) -> list[Record]:

@@ -8,15 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from vantage.data.annotations import Annotations, rows_by_frame
 from vantage.data.dataset import Dataset, Official, Record, new_record
+from vantage.data.layouts.tracked_frames import frame_numbers, up_to_last_box
 from vantage.data.nuisances import WEATHER, Nuisance
 from vantage.data.rows import read_rows
 from vantage.errors import InputError
 from vantage.files import read_text
-from vantage.limits import require_boxes
 
 ALTITUDES = ("low", "medium", "high")
 VIEWS = ("front", "side", "bird")
@@ -28,8 +26,6 @@ TEST_SEQUENCES = frozenset(
         *(802, 1001, 1004, 1007, 1009, 1101, 1301, 1302, 1303, 1401),
     )
 )
-MAX_FRAME = 999_999  # frames are named img000001.jpg
-_MAX_EMPTY_FRAMES = 10_000
 _BOX_COLUMNS = "frame,id,left,top,width,height"
 _TRACKS = "_gt.txt"
 _VAL_EVERY = 5
@@ -70,22 +66,16 @@ def _sequence(root: Path, name: str, truth: Path, attributes: Path | None) -> li
     boxes = read_rows(truth, _BOX_COLUMNS)
     if not len(boxes):
         return []
-    if boxes[:, 0].min() < 1 or boxes[:, 0].max() > MAX_FRAME:
-        raise InputError(f"{truth}: frame numbers must lie between 1 and {MAX_FRAME}.")
-    frames = boxes[:, 0].astype(int) - 1
-    counts = np.bincount(frames)
-    require_boxes(int(counts.max()), truth)
-    if np.count_nonzero(counts == 0) > _MAX_EMPTY_FRAMES:
-        raise InputError(f"{truth}: over {_MAX_EMPTY_FRAMES:,} frames have no box. Is frame {len(counts)} a misprint?")
+    frames = frame_numbers(truth, boxes[:, 0])
     conditions = _conditions(attributes) if attributes else {}
     folder = root / "UAV-benchmark-M" / name
     # Frames after the last box are unlabelled, not empty.
     records = [
         new_record(f"{folder}/img{frame:06}.jpg", f"{name}/{frame}", name, **conditions)
-        for frame in range(1, len(counts) + 1)
+        for frame in up_to_last_box(truth, frames)
     ]
     is_tracked = truth.name.endswith(_TRACKS)
-    for record, own in zip(records, rows_by_frame(frames, len(records)), strict=True):
+    for record, own in zip(records, rows_by_frame(frames - 1, len(records)), strict=True):
         tracks = list(map(int, boxes[own, 1])) if is_tracked else ()
         record["annotations"] = Annotations.from_columns(boxes[own, 2:], 0, track_ids=tracks)
     if (ignored := truth.with_name(f"{name}_gt_ignore.txt")).is_file():

@@ -11,7 +11,7 @@ SUFFIXES = frozenset({".xml", ".json", ".jsonl", ".ndjson", ".manifest", ".csv",
 LABEL_FOLDER = re.compile(r"label|annot|^anns?$", re.IGNORECASE)
 _HEAD_BYTES = 16_384
 _MARKS = {
-    "CVAT XML": (r"<annotations\b",),
+    "CVAT XML beside YOLO labels": (r"<annotations\b",),
     "Pascal VOC XML beside YOLO labels": (r"<annotation\b", "<bndbox>"),
     "LabelMe XML": (r"<annotation\b", "<pt>"),
     "LabelMe JSON": (r'"shapes"\s*:\s*\[\s*\{',),

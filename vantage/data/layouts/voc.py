@@ -7,17 +7,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from vantage.data.annotations import Annotations
 from vantage.data.dataset import Dataset, Record, new_record, split_name
 from vantage.data.image_paths import Folders, ImageFinder, ImageList, path_parts
-from vantage.data.layouts.notes import copies_note, left_out
+from vantage.data.layouts.named_boxes import numbered, ordered_classes
+from vantage.data.layouts.notes import copies_note, images_left_out, left_out
 from vantage.data.layouts.split_names import by_split, fresh_copies, read_image_sets
 from vantage.data.layouts.unread import LABEL_FOLDER, head
 from vantage.data.layouts.voc_files import VocFile, read_file
-from vantage.data.layouts.yolo_settings import read_settings
 from vantage.errors import InputError, abridge
-from vantage.masks.class_lists import labelmap_names
-from vantage.media.images import IMAGE_SUFFIXES, find_files, find_images
+from vantage.media.images import IMAGE_SUFFIXES, find_files
 
 _IMAGE_FOLDERS = ("JPEGImages", "images", "data", "img")
 _OPENING = re.compile(r"<annotation[\s>]")
@@ -39,34 +37,21 @@ def read(root: Path) -> Dataset | None:
     if not files:
         return None
     notes = copies_note([place for file in files.values() for place in file.copies])
-    classes = _classes(root, {box["name"] for file in files.values() for box in file.boxes}, notes)
-    labels, folders = {name: label for label, name in enumerate(classes)}, Folders()
-    frames = {}
+    classes = ordered_classes(root, {box["name"] for file in files.values() for box in file.boxes}, notes)
+    frames, folders = {}, Folders()
     for path, image in _find_images(root, files, folders).items():
         record = frames[path] = new_record(image, _image_id(root, path))
-        boxes = files[path].boxes
-        record["annotations"] = Annotations.from_dicts(box | {"category_id": labels[box["name"]]} for box in boxes)
+        record["annotations"] = numbered(files[path].boxes, classes)
         if size := files[path].size:
             record["width"], record["height"] = size
     members = _listed_splits(root, frames, folders, notes) or _folder_splits(root, frames)
     images = {record["file_name"] for record in frames.values()}
     images |= {record["file_name"] for records in members.values() for record in records}
-    homes = {os.path.dirname(image) for image in images}
-    bare = [path for path in find_images(root) if str(path.parent) in homes and str(path) not in images]
-    notes += left_out("images", "they have no XML file", bare)
+    notes += images_left_out(root, images, "they have no XML file")
     splits: dict[str, Callable[[], list[Record]]] = {
         split: partial(fresh_copies, own) for split, own in members.items()
     }
     return Dataset(root, "Pascal VOC", classes, range(len(classes)), splits, notes=notes)
-
-
-def _classes(root: Path, used: set[str], notes: list[str]) -> list[str]:
-    """In the order of the dataset's list, if it has one."""
-    if not (listed := [name for name in labelmap_names(root) if name in used or name != "background"]):
-        listed = list(settings.classes.values()) if (settings := read_settings(root, [])) else []
-    if (unlisted := sorted(used - set(listed))) and listed:
-        notes.append(f"The list of classes lacks {abridge(unlisted)}, which objects are named. They are added.")
-    return list(dict.fromkeys(listed + unlisted))
 
 
 def _label_folder(root: Path, path: Path) -> Path | None:

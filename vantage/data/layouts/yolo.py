@@ -4,13 +4,13 @@ import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
 
 from vantage.data.dataset import LOST_LABELS, Dataset, Record, new_record, split_name
 from vantage.data.image_paths import Folders, ImageFinder, ImageList
-from vantage.data.layouts import unread, voc
+from vantage.data.layouts import cvat, dota, mot, unread, visdrone_video, voc
 from vantage.data.layouts.notes import copies_note, left_out
 from vantage.data.layouts.yolo_rows import RowReader
 from vantage.data.layouts.yolo_settings import Settings, find_sources, read_settings
@@ -33,11 +33,21 @@ def read(root: Path) -> Dataset | None:
         if any(texts) and not voc.find_annotations(root):
             raise InputError(f"{root} has YOLO labels but no class names. Add a classes.txt with one name a line.")
         return None
-    if not any(map(_holds_rows, itertools.chain(texts, root.rglob("*.txt")))) and voc.find_annotations(root):
+    if _lists_only_classes(root, texts):
         return None
     frames = _Frames(root, settings, notes)
     splits: dict[str, Callable[[], list[Record]]] = {split: partial(frames.records, split) for split in frames.sources}
     return Dataset(root, "YOLO", list(settings.classes.values()), list(settings.classes), splits, notes=notes)
+
+
+def _lists_only_classes(root: Path, texts: Iterable[Path]) -> bool:
+    """Other layouts may have a list of classes too. It is theirs if they have labels, and no other file has rows."""
+    if any(map(_holds_rows, texts)):
+        return False
+    theirs = {*dota.find_labels(root), *mot.find_truths(root)}
+    if any(_holds_rows(path) for path in root.rglob("*.txt") if path not in theirs):
+        return False
+    return bool(theirs or voc.find_annotations(root) or cvat.find_annotations(root) or visdrone_video.find_sets(root))
 
 
 def _holds_rows(path: Path) -> bool:

@@ -49,7 +49,7 @@ def read_settings(root: Path, notes: list[str]) -> Settings | None:
     darknet = next(filter(None, map(_read_darknet, sorted(root.glob("[!.]*.data")))), None)
     stated = _locate(root, darknet[1]["names"], "", []) if darknet else None
     listing = stated or _find_names(root)
-    names = _listed_names(listing, notes) if listing else []
+    names = listed_names(listing, notes) if listing else []
     if counted:
         count = counted[1]["nc"] if counted[1]["nc"] in range(_MAX_CLASSES) else 0
         return _from_yaml(*counted, names or [f"class_{number}" for number in range(int(count))])
@@ -115,7 +115,7 @@ def _find_names(root: Path) -> Path | None:
     return inner[0] if inner else None
 
 
-def _listed_names(path: Path, notes: list[str]) -> list[str]:
+def listed_names(path: Path, notes: list[str]) -> list[str]:
     lines = [line.strip() for line in read_text(path).rstrip().splitlines()]
     if "" in lines:
         notes.append(f"{path}, line {lines.index('') + 1}: an empty line is no class. If rows count it, name it.")
