@@ -3,6 +3,7 @@
 import contextlib
 import pickle
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,10 @@ def check(folder):
     return lambda root: survey(root / folder)
 
 
+def frames(folder):
+    return lambda root: all_frames(open_dataset(root / folder))
+
+
 def score(folder, results, protocol=None):
     return lambda root: score_files(root / folder, root / results, protocol=protocol)
 
@@ -59,6 +64,13 @@ READERS = {
     "voc/Annotations/a.xml": check("voc"),
     "voc/ImageSets/Main/val.txt": check("voc"),
     "voc/labelmap.txt": check("voc"),
+    "cvat-images/train.xml": frames("cvat-images"),
+    "cvat-video/default.xml": frames("cvat-video"),
+    "mot/gt/gt.txt": frames("mot"),
+    "mot/seqinfo.ini": frames("mot"),
+    "dota/train/labelTxt/P1.txt": frames("dota"),
+    "VisDrone2019-MOT-val/annotations/a.txt": frames("VisDrone2019-MOT-val"),
+    "fields/fields.yaml": frames("fields"),
     "outlines/result.json": check("outlines"),
     "lists/splits/source.yaml": check("lists"),
     "lists/splits/train.txt": check("lists"),
@@ -81,13 +93,14 @@ READERS = {
 def root(tmp_path_factory):
     root, black = tmp_path_factory.mktemp("parsers"), np.zeros((32, 32, 3), np.uint8)
     make_coco(root / "coco", train=1, val=1)
+    shutil.copytree(HERE / "datumaro", root, dirs_exist_ok=True)
     make_hit_uav(root / "hit")
     make_uavdt(root / "uavdt")
     make_visdrone(root / "visdrone")
     make_climbs(root / "climbs", train=1, val=0, poses=1)
     make_photo(root / "photo.jpg", size=(8, 8))
     make_video(root / "video.mp4", [black] * 2)
-    for folder in ("yolo", "darknet", "voc", "outlines"):
+    for folder in ("yolo", "darknet", "voc", "outlines", "fields"):
         save(root / folder / "images/a.jpg", black)
     (root / "weights.pkl").write_bytes(pickle.dumps({"model": {"w": np.ones(2)}}, 2))
     for name in ("rel_alt_gimbal_night.SRT", "litchi.csv"):
@@ -111,6 +124,14 @@ def root(tmp_path_factory):
                 {"image_id": 1, "category_id": 1, "segmentation": outline}
                 for outline in ([[1, 2, 9, 2, 9, 9]], *({"size": [32, 32], "counts": c} for c in ([5, 4], "54")))
             ],
+        },
+        "mot/seqinfo.ini": "[Sequence]\nimDir=img1\nseqLength=4\nimWidth=200\nimHeight=100\nimExt=.png\n",
+        "VisDrone2019-MOT-val/annotations/a.txt": "1,1,5,5,20,20,1,4,0,0\n2,0,6,5,20,20,0,0,0,0\n",
+        "fields/fields.yaml": "table: log.csv\naltitude_m: [meta.up, z * -1]\nfocal_px: lens\ngroup: id\n",
+        "fields/log.csv": "image,z,lens,pitch\na.jpg,-40,30,-60\n",
+        "fields/result.json": {
+            "images": [{"id": 1, "file_name": "a.jpg", "meta": {"up": 40, "yaw": 3}}],
+            "categories": [{"id": 1, "name": "car"}],
         },
         "lists/splits/source.yaml": "dataset: ../coco\ngroup_by: folder\nimages: 2\n",
         "lists/splits/train.txt": "train/train_0.png\n",

@@ -15,6 +15,7 @@ from vantage.curation.mask_checks import mask_warnings
 from vantage.data.annotations import all_boxes
 from vantage.data.classes import ClassMap
 from vantage.data.dataset import MASK, Record, labelled_size
+from vantage.data.field_hints import field_hints
 from vantage.data.folder import all_frames, open_dataset
 from vantage.data.nuisances import UNKNOWN, Nuisance
 from vantage.errors import InputError, abridge
@@ -29,7 +30,7 @@ def survey(
 ) -> dict[str, Any]:
     """Count, and run every check, decoding each image once. `nuisances` is as the config's NUISANCES."""
     warnings: list[str] = []
-    dataset = open_dataset(root, classes, group_by, warn=warnings.append)
+    dataset = open_dataset(root, classes, group_by, keep_fields=True, warn=warnings.append)
     splits = {split: dataset.records(split) for split in dataset.splits}
     fitted = dataset.fitted_nuisances(nuisances or {}, "train" if "train" in splits else next(iter(splits)))
     mask_pixels = _decode(all_frames(dataset), len(dataset.classes), warnings)
@@ -38,6 +39,7 @@ def survey(
     for nuisance in fitted if "train" in splits and not dataset.has_masks else ():
         if lack := nuisance.lack(record["conditions"] for record in splits["train"]):
             warnings.append(f"train: the nuisance '{nuisance.name}' {lack}, so no adversary can train on it.")
+    warnings += field_hints(dataset.root, all_frames(dataset))
     counts = {split: _count(records, dataset.classes, fitted) for split, records in splits.items()}
     for split, records in splits.items() if dataset.has_masks else ():
         kept = {key: counts[split][key] for key in ("images", "groups", "conditions")}

@@ -1,7 +1,7 @@
 """conditions.csv: a `file` column (an image or a folder), optionally `group`, and one column a value."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from vantage.telemetry.conditions import PITCH_UP, Conditions, column_key, looks
 
 FILE_NAME = "conditions.csv"
 ESTIMATED = "estimated"  # names the row's columns whose values `vantage label` estimated
+FILE_COLUMNS = ("file", "file_name", "filename")
 
-_FILE_COLUMNS = ("file", "file_name", "filename")
 _IMAGE_DEPTH = 1 << 30
 
 
@@ -39,7 +39,7 @@ def read_conditions(path: Path) -> list[Row]:
 def names_any(path: Path, files: Sequence[str]) -> bool:
     """Whether a row could be for one of those files."""
     table, index = _read_table(path), FrameIndex(files, str(path.parent))
-    names = table.texts(next(column for column in _FILE_COLUMNS if column in table.columns))
+    names = table.texts(next(column for column in FILE_COLUMNS if column in table.columns))
     return any(index.images(name) or index.folder(name) for name in names if name)
 
 
@@ -48,7 +48,7 @@ def parse_stated(pairs: Sequence[str]) -> Conditions:
     cells: dict[str, str] = {}
     for pair in pairs:
         column, _, value = pair.partition("=")
-        if (column := column_key(column)) in ("", ESTIMATED, *_FILE_COLUMNS) or not value.strip():
+        if (column := column_key(column)) in ("", ESTIMATED, *FILE_COLUMNS) or not value.strip():
             raise InputError(f"--set takes a condition and its value, such as pitch_deg=-90, not '{pair}'.")
         if cells.setdefault(column, value) != value:
             raise InputError(f"--set gives {column} twice.")
@@ -57,7 +57,7 @@ def parse_stated(pairs: Sequence[str]) -> Conditions:
 
 
 def _read_table(path: Path) -> Table:
-    table = read_table(path, lambda names: any(column_key(name) in _FILE_COLUMNS for name in names), "a `file` column")
+    table = read_table(path, lambda names: any(column_key(name) in FILE_COLUMNS for name in names), "a `file` column")
     return replace(table, columns=[column_key(name) for name in table.columns])
 
 
@@ -65,11 +65,20 @@ def _rows(table: Table) -> list[Row]:
     named = [column for column in table.columns if column]
     if repeated := {column for column in named if named.count(column) > 1}:
         raise InputError(f"{table.path}: the header has {abridge(sorted(repeated))} more than once.")
-    key = next(column for column in _FILE_COLUMNS if column in named)
-    columns = _columns(table, [column for column in named if column != key])
+    key = next(column for column in FILE_COLUMNS if column in named)
+    return named_rows(table, key, known_values(table, [column for column in named if column != key]))
+
+
+def known_values(table: Table, keys: Sequence[str]) -> list[dict[str, Any]]:
+    """Each row's values under those columns, less the unknown ones."""
+    columns = _columns(table, keys)
+    return [{key: own[row] for key, own in columns.items() if own[row] is not None} for row in range(len(table.rows))]
+
+
+def named_rows(table: Table, key: str, known: Iterable[dict[str, Any]]) -> list[Row]:
+    """Each row's known values, for the file that its column `key` names."""
     rows = []
-    for index, file in enumerate(table.texts(key)):
-        values = {column: cells[index] for column, cells in columns.items() if cells[index] is not None}
+    for index, (file, values) in enumerate(zip(table.texts(key), known, strict=True)):
         if file:
             rows.append(Row(file, values, table.lines[index]))
         elif values:
@@ -88,7 +97,7 @@ def with_rows(
     wanted = dict.fromkeys([*columns, *(column for row in rows for column in row.values)])
     added = [column for column in wanted if column not in table.columns]
     header = [*table.columns, *added]
-    key = next(column for column in _FILE_COLUMNS if column in header)
+    key = next(column for column in FILE_COLUMNS if column in header)
     kept = []
     for cells in table.rows:
         cells = (cells + [""] * len(header))[: len(header)]
@@ -110,12 +119,15 @@ def _drop_estimates(header: list[str], cells: list[str], columns: Sequence[str])
 
 
 def apply_conditions(path: Path, records: Sequence[Record]) -> list[str]:
-    """Give the records the file's values, and return warnings.
+    return apply_rows(path, read_conditions(path), records, path.parent)
+
+
+def apply_rows(path: Path, rows: Sequence[Row], records: Sequence[Record], root: Path) -> list[str]:
+    """Give the records the values of a file's rows, and return warnings.
 
     An image's row beats its folder's, a folder's beats its parent's, and all beat an estimate.
     """
-    rows = read_conditions(path)
-    index = FrameIndex([record["file_name"] for record in records], str(path.parent))
+    index = FrameIndex([record["file_name"] for record in records], str(root))
     chosen: dict[tuple[int, str], tuple[tuple[bool, int], Row]] = {}
     unmatched = []
     for row in rows:

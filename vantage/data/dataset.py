@@ -22,6 +22,7 @@ from vantage.telemetry.conditions import Conditions
 type Record = dict[str, Any]
 
 MASK = "sem_seg_file_name"
+FIELDS = "fields"  # until the dataset is open: the file that lists the image, and its entry there
 LOST_LABELS = "lost_labels"  # set in a record whose boxes need the size of an image that cannot be read
 
 

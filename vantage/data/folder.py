@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from vantage.data import condition_table
+from vantage.data import condition_table, field_rules
 from vantage.data.classes import ClassMap, merge_classes
-from vantage.data.dataset import Dataset, Record
+from vantage.data.dataset import FIELDS, Dataset, Record
+from vantage.data.fields import apply_fields
 from vantage.data.groups import fill_from_folders, group_names
 from vantage.data.layouts import read_layout
 from vantage.data.resolving import add_own_conditions
@@ -28,6 +29,7 @@ def open_dataset(
     *,
     use_lists: bool = True,
     for_tracking: bool = False,
+    keep_fields: bool = False,
     warn: Callable[[str], None] = logger.warning,
 ) -> Dataset:
     """Recognise a folder's layout. Each split is read once, when it is first asked for.
@@ -37,6 +39,7 @@ def open_dataset(
             them, from the dataset's classes.
         group_by: see `group_names`.
         use_lists: take the splits that `vantage split` wrote there, if it did.
+        keep_fields: leave FIELDS in the records. They may hold positions, so the caller must not write them.
     """
     root = Path(root).expanduser().resolve()
     lists = find_lists(root)
@@ -46,10 +49,12 @@ def open_dataset(
     group_by = group_by or (lists.group_by if lists else "")
     if merged := classes(dataset.classes) if callable(classes) else classes:
         dataset = merge_classes(dataset, merged)
-    loaders = {split: cache(partial(_read_split, dataset, split, warn)) for split in dataset.splits}
+    fields = field_rules.find_file(dataset.root)
+    keep = keep_fields or bool(fields)
+    loaders = {split: cache(partial(_read_split, dataset, split, keep, warn)) for split in dataset.splits}
     table = condition_table.find_file(dataset.root)
     lists = lists if use_lists else None
-    if not (table.is_file() or group_by or lists):
+    if not (table.is_file() or fields or group_by or lists):
         return replace(dataset, splits=dict(loaders))
 
     @cache
@@ -57,6 +62,10 @@ def open_dataset(
         """What the user adds covers all splits, so all are read together."""
         splits = {split: load() for split, load in loaders.items()}
         records = [record for split in splits.values() for record in split]
+        for warning in apply_fields(field_rules.read_rules(fields), records, dataset.root) if fields else ():
+            warn(warning)
+        for record in () if keep_fields else records:
+            record.pop(FIELDS, None)
         for warning in condition_table.apply_conditions(table, records) if table.is_file() else ():
             warn(warning)
         if group_by:
@@ -76,8 +85,10 @@ def all_frames(dataset: Dataset) -> list[Record]:
     return list(frames.values())
 
 
-def _read_split(dataset: Dataset, split: str, warn: Callable[[str], None]) -> list[Record]:
+def _read_split(dataset: Dataset, split: str, keep_fields: bool, warn: Callable[[str], None]) -> list[Record]:
     records = dataset.records(split)
+    for record in () if keep_fields else records:
+        record.pop(FIELDS, None)
     while dataset.notes:
         warn(dataset.notes.pop(0))
     if dataset.official is None:  # a benchmark's frames have no tags, and it has groups of its own

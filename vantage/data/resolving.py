@@ -1,6 +1,7 @@
 """The one place where a frame's conditions come together, for datasets, `predict` and `extract`.
 
-Each source overrides those before it: a photo's tags or a video's log, a HIT-UAV name, conditions.csv, and `--set`.
+Each source overrides those before it: a photo's tags or a video's log, a HIT-UAV name, the fields that
+fields.yaml names, conditions.csv, and `--set`.
 """
 
 import contextlib
@@ -11,9 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vantage.data import condition_table
+from vantage.data import condition_table, field_rules
 from vantage.data.dataset import Record, new_record
-from vantage.data.layouts import hit_uav
+from vantage.data.fields import apply_fields, needs_entries
+from vantage.data.layouts import hit_uav, read_layout
 from vantage.errors import InputError
 from vantage.media import video
 from vantage.media.images import IMAGE_SUFFIXES, UnreadableImageError, find_files
@@ -71,8 +73,9 @@ class Resolver:
         self._said: set[str] = set()
         wanted = set(map(str, paths))
         folders = {folder for parent in {path.absolute().parent for path in paths} for folder in _upwards(parent)}
-        for table in map(condition_table.find_file, sorted(folders, key=lambda folder: (len(folder.parts), folder))):
-            for record in _listed_in(table, paths) if table.is_file() else ():
+        for folder in sorted(folders, key=lambda folder: (len(folder.parts), folder)):
+            table = condition_table.find_file(folder)
+            for record in (*_with_fields(folder), *(_listed_in(table, paths) if table.is_file() else ())):
                 if record["file_name"] in wanted:
                     self._listed[record["file_name"]] |= record["conditions"]
                     if record["group"] is not None:
@@ -108,6 +111,25 @@ def _upwards(folder: Path) -> list[Path]:
     return [folder, *folder.parents[: _FOLDERS_UP - 1]]
 
 
+def _files_below(folder: Path) -> list[Record]:
+    paths = find_files(folder, IMAGE_SUFFIXES | video.VIDEO_SUFFIXES)
+    return [new_record(path, index) for index, path in enumerate(paths)]
+
+
+def _with_fields(folder: Path) -> list[Record]:
+    """What the folder's fields.yaml gives. Its labels are read only if they hold some of the fields."""
+    if not (path := field_rules.find_file(folder)):
+        return []
+    if needs_entries(stated := field_rules.read_rules(path)):
+        dataset = read_layout(folder)
+        records = [record for split in dataset.splits for record in dataset.records(split)]
+    else:
+        records = _files_below(folder)
+    for warning in apply_fields(stated, records, folder):
+        logger.warning(warning)
+    return records
+
+
 def _listed_in(table: Path, inputs: Sequence[Path]) -> list[Record]:
     """All the files below it take part, or a row for another folder's might be taken for an input's."""
     below = [str(path) for path in inputs if path.is_relative_to(table.parent)]
@@ -115,8 +137,7 @@ def _listed_in(table: Path, inputs: Sequence[Path]) -> list[Record]:
         if any(Path(path).suffix.lower() in IMAGE_SUFFIXES for path in below):
             logger.warning("No row of %s names any of these files, so it is not used.", table)
         return []
-    paths = find_files(table.parent, IMAGE_SUFFIXES | video.VIDEO_SUFFIXES)
-    records = [new_record(path, index) for index, path in enumerate(paths)]
+    records = _files_below(table.parent)
     for warning in condition_table.apply_conditions(table, records):
         logger.warning(warning)
     return records

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from vantage.data.annotations import Annotations, rows_by_frame
-from vantage.data.dataset import Dataset, Record, new_record, split_name
+from vantage.data.dataset import FIELDS, Dataset, Record, new_record, split_name
 from vantage.data.image_paths import ImageFinder, ImageList
 from vantage.data.layouts.coco_entries import Document, Entries, id_key, read_document
 from vantage.data.layouts.notes import copies_note, left_out
@@ -128,7 +128,7 @@ def _convert(
                 raise ValueError(f"an image's id must be a number or a name, not {image['id']!r}.")
             if id_key(image["id"]) in records:
                 raise InputError(f"{path}: two images have the id {image['id']}.")
-            record = records[id_key(image["id"])] = new_record(file, image["id"])
+            record = records[id_key(image["id"])] = new_record(file, image["id"]) | {FIELDS: (path, image)}
             if image.get("width") and image.get("height"):
                 record.update(width=int(image["width"]), height=int(image["height"]))
                 require_pixels(record["width"], record["height"], f"{path}, image {image['id']}")
