@@ -57,9 +57,9 @@ def write_job(root: Path, scale: float) -> None:
     (root / "results.json").write_text(json.dumps(entries))
 
 
-def ours(root: Path, results: str, protocol: str) -> tuple[float, float, dict[str, Any]]:
+def ours(root: Path, results: str, protocol: str, *more: str) -> tuple[float, float, dict[str, Any]]:
     """Seconds and peak GB of the whole command, and its output."""
-    command = [sys.executable, "-m", "ndft.cli", "score", root, root / results, "--protocol", protocol, "--json"]
+    command = [sys.executable, "-m", "ndft.cli", "score", root, root / results, "--protocol", protocol, "--json", *more]
     start = time.perf_counter()
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
         assert process.stdout
@@ -124,6 +124,8 @@ def main() -> None:
             for results, protocol in (("submission", "uavdt"), ("results.json", "coco")):
                 seconds, memory, scores = ours(root, results, protocol)
                 rows.append([f"ndft score, {protocol} protocol, {results}", f"{seconds:.1f}", f"{memory:.2f}", ""])
+            report = ours(root, "results.json", "coco", "--output", str(root / "report"))
+            rows.append(["… with --output", f"{report[0]:.1f}", f"{report[1]:.2f}", ""])
             if not args.no_peer:
                 slower, difference = elsewhere.submit(peer, root, scores).result()
                 note = f"{slower / seconds:.1f}× ours; AP differs by {difference:.0e}"

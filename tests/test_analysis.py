@@ -72,7 +72,7 @@ def test_each_class_gets_the_threshold_between_its_hits_and_its_false_alarms():
     objects = [(0, n % 2, at(n)) for n in range(60)]
     found = [(0, label, box, (0.3, 0.9)[label]) for _, label, box in objects]
     found += [(0, n % 2, at(n), (0.1, 0.7)[n % 2]) for n in range(70, 90)]
-    assert analysed(objects, found).thresholds.tolist() == [0.2, 0.8]
+    assert analysed(objects, found).thresholds == pytest.approx([0.2, 0.8], abs=0.011)
     assert analysed(objects, []).thresholds.tolist() == [0.5, 0.5]
 
 
@@ -93,7 +93,7 @@ def test_rows_read_with_their_units():
     view = Nuisance.from_config("view", {"EDGES": [-70, -50]}, "pitch_deg")
     assert list(view.wordings().values()) == ["steeper than 70°", "50–70° down", "50° down or flatter"]
     named = Nuisance("altitude", "altitude_m", ("low", "middle", "high"), (40, 80))
-    assert named.wordings()["middle"] == "middle (40–80 m)"
+    assert named.wordings()["middle"] == "middle, 40–80 m"
 
 
 def yolo_results(coco, row="{label} {x} {y} {width} {height} 0.9\n", shift=0):

@@ -128,3 +128,10 @@ def test_a_repeated_id_and_a_dataset_without_ids_are_refused(coco, capsys):
     ):
         assert main(["score", *arguments, "--protocol", "mot"]) == 2
         assert message in capsys.readouterr().err
+
+
+def test_motchallenges_sequences_are_named_by_their_folders(capsys):
+    for name, result in (("a", "a.txt"), ("b", "b/img1.txt")):  # the second as `predict --track` names it
+        save_rows(f"data/val/{name}/gt/gt.txt", [(1, 1, 5, 5, 20, 20, 1, 1, 1), (2, 1, 6, 5, 20, 20, 1, 1, 1)])
+        save_rows(f"results/{result}", [(1, 9, 5, 5, 20, 20)])
+    assert score(capsys, "data", "results")["overall"]["MOTA"] == 50

@@ -72,7 +72,7 @@ def test_a_runs_and_predicts_detections_score_as_the_run_did(trained, scored):
     data, run = trained
     assert main(["predict", str(run), str(data / "val"), "--output", "out", "--no-draw"]) == 0
     expected = json.loads((run / "results.json").read_text())
-    assert {key: scored(data, run)[key] for key in expected} == expected
+    assert scored(data, run, "--output", "scored").items() >= expected.items()
     assert scored(data, "out")["overall"]["AP"] == pytest.approx(expected["overall"]["AP"], abs=0.01)
 
 
@@ -85,7 +85,7 @@ def test_training_on_a_benchmark_writes_a_submission_that_scores_the_same(traine
     expected = json.loads((run / "results.json").read_text())
     assert expected["protocol"] == protocol and expected["overall"]["AP50"] > 10
     for results in (run / "inference/submission", run / "inference/detections.json"):
-        assert {key: scored(data, results)[key] for key in expected} == expected
+        assert scored(data, results, "--output", "scored").items() >= expected.items()
     row = next((run / "inference/submission").iterdir()).read_text().splitlines()[0].split(",")
     assert (len(row), row[-2:]) == {"uavdt": (9, ["1", "-1"]), "visdrone": (8, ["-1", "-1"])}[protocol]
 

@@ -103,7 +103,7 @@ class Nuisance:
         if not self.edges or not (words := bin_wordings(self.column, self.edges)):
             return {}
         is_named = self.classes != _bin_names(self.edges)
-        return {name: f"{name} ({own})" if is_named else own for name, own in zip(self.classes, words, strict=True)}
+        return {name: f"{name}, {own}" if is_named else own for name, own in zip(self.classes, words, strict=True)}
 
     def lack(self, frames: Iterable[_Frame]) -> str | None:
         """Why a head could learn nothing from these frames, if it could not."""

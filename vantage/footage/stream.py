@@ -3,7 +3,6 @@
 import itertools
 import math
 import pickle
-import re
 import tempfile
 import time
 from abc import ABC, abstractmethod
@@ -13,6 +12,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from functools import partial
 from pathlib import Path
 
+from vantage.data.field_rules import is_position
 from vantage.errors import InputError
 from vantage.files import open_text
 from vantage.footage.arguments import Footage
@@ -40,9 +40,6 @@ INDEX = "frames.csv"
 _DECODERS = 4  # threads, for a folder of images on a GPU
 _GRACE_S = 5.0  # how long a job that was stopped goes on drawing
 _OWN = ("image_id", "file", "frame", "time_s")
-_POSITION = re.compile(
-    r"(?<![a-z])(lat|lon|lng|long)(?![a-z])|latitude|longt?itude|gps|easting|northing|utm|coord|posit"
-)
 
 
 class Task[R](ABC):
@@ -93,7 +90,7 @@ class FootageRun:
         self.footage, self.clips = footage, find_clips(footage.inputs)
         self.sources = [source for clip in self.clips for source in clip.sources]
         self._read = FrameReader(footage, self.sources, mosaics)
-        given = (column for column in self._read.columns if not (is_alias(column) or _POSITION.search(column)))
+        given = (column for column in self._read.columns if not (is_alias(column) or is_position(column)))
         self.columns = [
             name
             for name in dict.fromkeys([*STANDARD_COLUMNS, *footage.stated, *given, *CAMERA_COLUMNS])

@@ -57,6 +57,11 @@ class RecallByHeight:
         chances = (expit(weights[:, :1] + weights[:, 1:2] * height + by_size) for height in np.log(grid) - middle[0])
         return cls(grid, np.column_stack([(one * totals).sum(axis=1) / totals.sum(axis=1) for one in chances]))
 
+    @property
+    def rises(self) -> bool:
+        """As it can where low frames show objects too large, or other places than the high ones."""
+        return bool(self.recalls[0, -1] > self.recalls[0, 0] + 0.01)
+
     def ceilings(self, recall: float) -> Floats:
         """The height at which each row first falls below it: 0 if it starts below, and infinite if it never does."""
         is_below = self.recalls < recall

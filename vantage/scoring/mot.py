@@ -20,6 +20,7 @@ from vantage.terminal import figure, print_table, print_warnings
 
 COLUMNS = ("IDF1", "IDP", "IDR", "MOTA", "MOTP", "MT", "ML", "FP", "FN", "IDS", "FM", "HOTA")
 _IOU = 0.5
+_FRAMES = "img1"  # MOTChallenge keeps every sequence's frames in a folder of this name
 
 # A frame's true ids, its tracked ids, and the IoU of each with each.
 type _Frame = tuple[Ints, Ints, Floats]
@@ -32,7 +33,8 @@ def sequences(records: Sequence[Record]) -> dict[str, dict[int, int]]:
         path = Path(record["file_name"])
         if not (match := re.fullmatch(r"(.*?)(?:img|image|frame)?[-_]?(\d+)", path.stem, re.IGNORECASE)):
             raise InputError(f"{path}: to score tracks, an image's name must end in its frame number.")
-        if found[name := match[1].strip("-_") or path.parent.name].setdefault(int(match[2]), index) != index:
+        name = path.parents[1].name if path.parent.name == _FRAMES else match[1].strip("-_") or path.parent.name
+        if found[name].setdefault(int(match[2]), index) != index:
             raise InputError(f"Two images are frame {int(match[2])} of {name}, such as {path}.")
     return {name: {n + (0 in frames): frames[n] for n in sorted(frames)} for name, frames in found.items()}
 
@@ -41,7 +43,7 @@ def find_results(results: Path) -> dict[str, Path]:
     """By casefolded name: one file, a folder of them, or the output of `ndft predict --track`."""
     folder = results / "mot" if (results / "mot").is_dir() else results
     given = [results] if results.is_file() else sorted(folder.rglob("[!.]*.txt", case_sensitive=False))
-    paths = {path.stem.casefold(): path for path in given}
+    paths = {(path.parent.name if path.stem == _FRAMES else path.stem).casefold(): path for path in given}
     if len(paths) < len(given):
         raise InputError(f"{results} has several files of one name. Keep one tracker's results in a folder.")
     return paths

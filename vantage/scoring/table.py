@@ -12,6 +12,7 @@ from vantage.scoring.protocols import Protocol
 HIT, FALSE_ALARM, EXCUSED = 1, 0, -1
 _LEAST_OBJECTS = 20
 _USUAL_THRESHOLD = 0.5
+_THRESHOLDS = np.concatenate([np.arange(1, 10) / 1000, np.arange(1, 100) / 100])
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,15 @@ class MatchTable:
         return np.array([one or shared or _USUAL_THRESHOLD for one in own])
 
     def _best_threshold(self, chosen: Flags, objects: int) -> float | None:
-        """Halfway to the next lower score, and as round as that allows."""
-        order = np.flatnonzero(chosen)[np.argsort(-self.detections.score[chosen], kind="stable")]
-        scores, outcomes = np.append(self.detections.score[order], 0), self.outcomes[0, order]
-        if not (outcomes == HIT).any():
-            return None
-        f1 = (outcomes == HIT).cumsum() / np.maximum((outcomes != EXCUSED).cumsum() + objects, 1)
-        kept, dropped = scores[(f1 * (np.diff(scores) < 0)).argmax() + np.arange(2)].tolist()
-        middles = (round((kept + dropped) / 2, digits) for digits in range(2, 7))
-        return next((middle for middle in middles if dropped < middle <= kept), kept)
+        """The middle one of the round numbers that do equally well."""
+        scores, outcomes = self.detections.score[chosen], self.outcomes[0, chosen]
+        hits, false = (
+            len(own) - np.searchsorted(own, _THRESHOLDS)
+            for own in (np.sort(scores[outcomes == kind]) for kind in (HIT, FALSE_ALARM))
+        )
+        f1 = hits / np.maximum(hits + false + objects, 1)
+        best = _THRESHOLDS[f1 == f1.max()]
+        return float(best[np.abs(best - best[[0, -1]].mean()).argmin()]) if hits.any() else None
 
     def kept(self, thresholds: Floats) -> Flags:
         """Which detections reach their class's threshold."""

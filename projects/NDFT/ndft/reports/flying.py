@@ -37,6 +37,7 @@ def flying_section(analysis: Analysis) -> Section:
     rows = [
         PageRow([name, *(_cell(analysis.ceiling(name, one), curve) for one in RECALLS)])
         for name, curve in curves.items()
+        if not curve.rises
     ]
     table = PageTable(["The highest that finds", *(f"{recall}%" for recall in RECALLS)], [rows])
     lack = "To say how high to fly, a class needs 50 objects in frames whose altitude_m varies by a third or more."
@@ -47,6 +48,9 @@ def flying_section(analysis: Analysis) -> Section:
 
 def _sentence(name: str, ceiling: Ceiling, curve: RecallByHeight) -> str:
     wanted = f"{RECALLS[0]}% of {name}"
+    if curve.rises:
+        low, high = (f"{100 * curve.recalls[0, end]:.0f}% at {curve.heights_m[end]:.0f} m" for end in (0, -1))
+        return f"Height is not what limits {name} here: recall rises from {low} to {high}."
     if not ceiling.height_m:
         lowest = f"at {curve.heights_m[0]:.0f} m, the lowest, it finds {100 * curve.recalls[0, 0]:.0f}%"
         return f"It does not find {wanted} at any of these heights: {lowest}."
