@@ -1,6 +1,7 @@
 """The map and the tracks of rendered two-pass flights, against the truth. MODEL is a detector of the rendered town."""
 
 import argparse
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,17 +14,24 @@ from flights import FPS, Flight, flights
 
 from vantage.detect import load_detector
 from vantage.detect.clip_tracks import ClipTracks, Settled
+from vantage.detect.thresholds import Thresholds
 from vantage.detect.tracking import GROUND, Tracker
 from vantage.geometry.camera import Floats
 from vantage.geometry.ground import Ground
 from vantage.media.images import Pixels
+from vantage.memory import keep_freed_memory
 from vantage.terminal import print_table
 
 _LOGS, _STRIDES = ("exact", "faulty", "no angles"), (1, 6)
 
 
 def settle(
-    flight: Flight, images: Sequence[Pixels], found: Sequence[sv.Detections], log: str, stride: int, threshold: float
+    flight: Flight,
+    images: Sequence[Pixels],
+    found: Sequence[sv.Detections],
+    log: str,
+    stride: int,
+    threshold: Thresholds,
 ) -> Settled:
     tracks, cameras = ClipTracks("", GROUND, FPS / stride, threshold), flight.cameras(log)
     for frame in range(0, len(images), stride):
@@ -37,10 +45,12 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("output/flights"), help="default: %(default)s")
     parser.add_argument("--split", choices=("val", "test"), default="test")
     parser.add_argument("--seeds", type=int, nargs="+", default=[5], help="one town each (default: 5)")
-    parser.add_argument("--threshold", type=float, default=0.5)
-    parser.add_argument("--botsort-thresholds", type=float, nargs="+", default=[0.5])
+    parser.add_argument("--threshold", type=float, help="default: the model's own")
     args = parser.parse_args()
     cv2.setNumThreads(1)
+    keep_freed_memory()
+    thresholds = Thresholds.of(args.threshold, load_detector(args.model).spec)
+    rivals = {"at 0.5": Thresholds(), "at the same thresholds": thresholds}
     figures: dict[str, dict[str, list[float]]] = {log: defaultdict(list) for log in _LOGS}
     tracked: dict[str, dict[int, dict[str, list[sv.Detections]]]] = defaultdict(lambda: defaultdict(dict))
     truths, person = dict[str, Floats](), list(load_detector(args.model).classes).index("person")
@@ -52,7 +62,7 @@ def main() -> None:
         )
         truths[name] = truth = flight.truth
         for log, stride in [*((log, 1) for log in _LOGS), ("faulty", 6), ("none", 1), ("none", 6)]:
-            settled = settle(flight, images, found, log, stride, args.threshold)
+            settled = settle(flight, images, found, log, stride, thresholds)
             if log in ("faulty", "none"):
                 frames = range(len(images[::stride]))
                 tracked[f"`ground`, {'without logs' if log == 'none' else 'faulty logs'}"][stride][name] = list(
@@ -65,9 +75,9 @@ def main() -> None:
                     *zip(("counted", "passes", "distinct"), counts, strict=True),
                 ):
                     figures[log][key].append(value)
-        for threshold, stride in ((one, stride) for one in args.botsort_thresholds for stride in _STRIDES):
-            tracker = Tracker("botsort", FPS / stride, threshold)
-            tracked[f"`botsort`, threshold {threshold}"][stride][name] = list(
+        for rival, stride in itertools.product(rivals, _STRIDES):
+            tracker = Tracker("botsort", FPS / stride, rivals[rival])
+            tracked[f"`botsort`, {rival}"][stride][name] = list(
                 map(tracker, found[::stride], images[::stride], strict=True)
             )
     columns = [_column(figures[log]) for log in _LOGS]

@@ -11,7 +11,7 @@ from vantage.geometry.camera import Floats
 from vantage.geometry.motion import Shift, warp
 from vantage.mapping.sightings import Ints, rows_by
 
-_LONGEST_S = 1.0
+_LONGEST_S = 0.5
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from vantage.mapping.sightings import Ints, Sightings
 
 # Standard deviations, in lengths and seconds.
 _BOX, _CUT_BOX = 0.1, 0.25
-_SPEED, _ACCELERATION = 2.5, 1.2
+_SPEED, _ACCELERATION = 3.5, 1.2
 _SLIP, _BLIND = 0.2, 3.0  # of the ground's measured motion in a second, and where it could not be measured
 _RESIZING, _RECOLOURING = 0.25, 15.0
 _OTHER_CLASS = 1.0
-_MOST_COST = 6.5
+_MOST_COST = 5.0
 _PATIENCE_S, _FIRST_PATIENCE_S = 1.0, 0.3
 
 
