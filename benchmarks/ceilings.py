@@ -26,13 +26,14 @@ from vantage.synthetic.plan import Plan
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
+    parser.add_argument("--scores", type=Path, help="a folder with another results.json of it")
     parser.add_argument("--seed", type=int, default=11)
     args = parser.parse_args()
     logging.disable(logging.WARNING)
     keep_freed_memory()
     detector = load_detector(args.run, scale=1)
     print("| Class | Promised | At | Found | Objects |\n|---|--:|--:|--:|--:|")
-    for name, ceilings in read_json(args.run / "results.json")["ceilings_m"].items():
+    for name, ceilings in read_json((args.scores or args.run) / "results.json")["ceilings_m"].items():
         for promised, height in ((recall, height) for recall, height in ceilings.items() if height):
             with tempfile.TemporaryDirectory() as folder:
                 render_dataset(Path(folder), Plan(seed=args.seed, towns=2, frames=2, altitude=height))

@@ -116,7 +116,8 @@ class Flight:
         if np.isnan(standing.places[rows, 0]).all():
             return replace(thing, lacks=tuple(self.corrected.poses.lacks(seen.frames[0]) or ["ground"]))
         rows, path = self._path(rows, standing)
-        is_timed, weights = np.ptp(path.times) >= _BRIEF_S, path.weights / standing.errors[rows] ** 2
+        whole = path.times[~self.seen.is_cut[rows]]
+        is_timed, weights = len(whole) and np.ptp(whole) >= _BRIEF_S, path.weights / standing.errors[rows] ** 2
         thing = replace(thing, deviation_m=float(np.average(standing.errors[rows], weights=weights)))
         if path.is_still:
             measures[rows, 5] = speed = 0.0 if is_timed else np.nan
