@@ -102,7 +102,9 @@ def yolo_results(coco, row="{label} {x} {y} {width} {height} 0.9\n", shift=0):
         for box in (box for box in record["annotations"] if not box["iscrowd"]):
             left, top, width, height = np.divide(box["bbox"], [record["width"], record["height"]] * 2).tolist()
             label = (box["category_id"] + shift) % 2
-            text += row.format(label=label, x=left + width / 2, y=top + height / 2, width=width, height=height)
+            text += row.format(
+                label=label, left=left, top=top, x=left + width / 2, y=top + height / 2, width=width, height=height
+            )
         write(Path("predict/labels", f"{Path(record['file_name']).stem}.txt"), text)
     return Path("predict")
 
@@ -119,7 +121,11 @@ def test_yolos_text_files_get_the_whole_report_without_pytorch(coco):
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"row": "{label} {x} {y} {width} {height}\n"}, "save_conf=True"), ({"shift": 1}, "number its classes otherwise")],
+    [
+        ({"row": "{label} {x} {y} {width} {height}\n"}, "save_conf=True"),
+        ({"row": "{label} {left} {top} {width} {height} 1\n"}, "must be a centre"),
+        ({"shift": 1}, "number its classes otherwise"),
+    ],
 )
 def test_yolos_files_without_scores_or_with_other_numbers_are_refused(coco, options, cause):
     with pytest.raises(InputError, match=cause):

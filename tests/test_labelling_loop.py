@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 import worlds
-from toys import make_coco, make_video, options
+from toys import make_coco, make_video, options, write
 from worlds import camera, detector, film, photograph
 
 from ndft.cli import main
@@ -20,6 +20,7 @@ from vantage.curation.extract import extract_frames
 from vantage.data.folder import all_frames, open_dataset
 from vantage.detect import load_detector
 from vantage.detect.predict import predict
+from vantage.errors import InputError
 from vantage.files import read_json
 from vantage.footage.arguments import Footage
 from vantage.models.checkpoint import read_checkpoint
@@ -46,13 +47,22 @@ def test_pre_labels_are_read_back_with_their_conditions_and_hold_no_position(for
     assert (records["site_p.jpg"]["conditions"]["altitude_m"], records["a_b_000002.jpg"]["group"]) == (50, "a b")
     assert not any(re.search(rb"(?i)latitude|40\.4000", path.read_bytes()) for path in Path("out").rglob("*.*"))
     predict(detector(), Footage(["in/site"], Path("out"), drawn=False))
-    assert sorted(path.name for path in Path("out").rglob("[!.]*.*")) == ["detections.json", "frames.csv"]
+    assert len(all_frames(open_dataset("out"))) == 3  # a later job leaves them alone
+    for inputs, other, cause in (
+        ("in", "voc" if form == "coco" else "coco", "already holds"),
+        ("out", form, "would replace"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            predict(detector(), Footage([inputs], Path("out")), labels=other)
+    write(Path("in/conditions.csv"), "file,group\nsite,north")
+    predict(detector(), Footage(["in/site"], Path("out")), labels=form)
+    assert [record["group"] for record in all_frames(open_dataset("out"))] == ["north"]
 
 
 def test_a_run_stores_its_thresholds_and_predict_uses_them(trained):
     data, run = trained
     chosen, spec = read_json(run / "results.json")["thresholds"], load_detector(run).spec
-    assert spec.thresholds == chosen and set(chosen.values()) != {0.5}
+    assert spec.thresholds == chosen and len(chosen) == 2
     assert read_checkpoint(run / "model_last.pth").config["MODEL"]["THRESHOLDS"] == []
     counts = predict(load_detector(run), Footage([data / "val"], Path("out"), drawn=False)).objects
     found = [

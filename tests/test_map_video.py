@@ -32,6 +32,18 @@ def rows(path):
     return list(csv.DictReader(Path(path).read_text().splitlines()))
 
 
+def terrain(west=-3.705):
+    grid = {
+        "transform": rasterio.Affine(1e-4, 0, west, 0, -1e-4, 40.405),
+        "crs": "EPSG:4326",
+        "width": 100,
+        "height": 100,
+    }
+    with rasterio.open("dem.tif", "w", "GTiff", count=1, dtype="float32", **grid) as raster:
+        raster.write(np.full((1, 100, 100), 635, np.float32))
+    return Path("dem.tif")
+
+
 def mapped(*videos, name="car", options=None, **footage):
     return predict(
         detector(name), Footage(videos, Path("out"), **{"drawn": False} | footage), mapping=options or MapOptions()
@@ -136,15 +148,7 @@ def test_a_late_log_is_brought_back_in_time():
 @pytest.mark.parametrize("how", ["height", "terrain"])
 def test_ground_below_the_takeoff_point(how):
     video = film("in/a.mp4", NORTHWARDS[:15], lambda time: PARKED, [replace(c, height_m=25) for c in NORTHWARDS[:15]])
-    grid = {
-        "transform": rasterio.Affine(1e-4, 0, -3.705, 0, -1e-4, 40.405),
-        "crs": "EPSG:4326",
-        "width": 100,
-        "height": 100,
-    }
-    with rasterio.open("dem.tif", "w", "GTiff", count=1, dtype="float32", **grid) as raster:
-        raster.write(np.full((1, 100, 100), 635, np.float32))
-    mapped(video, options=MapOptions(Ground(-15) if how == "height" else Ground(0, Path("dem.tif"), 650)))
+    mapped(video, options=MapOptions(Ground(-15) if how == "height" else Ground(0, terrain(), 650)))
     assert np.abs(metres(features()) - PARKED).max() < 0.4
 
 
@@ -205,3 +209,11 @@ def test_the_page_lists_its_objects_in_a_browser_and_keeps_names_as_text(tmp_pat
     page = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     assert page.count('<img src="data:image/jpeg') == 3 and "In view: 3" in page
     assert "<title>Objects on the ground</title>" in page and "&lt;/script&gt;" in page and '<img src="x"' not in page
+
+
+@pytest.mark.parametrize(
+    ("west", "takeoff", "cause"), [(-3.705, 0, "not above known ground"), (-3.0, 650, "no heights")]
+)
+def test_a_terrain_model_that_does_not_suit_the_flight_is_named(caplog, west, takeoff, cause):
+    mapped(film("in/a.mp4", NORTHWARDS[:4], lambda time: []), options=MapOptions(Ground(0, terrain(west), takeoff)))
+    assert cause in caplog.text

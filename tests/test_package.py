@@ -120,7 +120,7 @@ def test_the_wheel_alone_runs_onnx_files_and_prepares_and_scores_data(tmp_path, 
     boxes = [(900 + 4 * step, 500, 940 + 4 * step, 540) for step in range(6)]
     make_video("theirs.mp4", [picture((1280, 720), red=box) for box in boxes])
     said = run("ndft", "predict", colour_finder("yolo.onnx"), "theirs.mp4", "--track", "--scale", "5", "--output", "a")
-    assert "1 distinct objects (1 red)" in said and Path("a/theirs.mp4").exists()
+    assert "1 distinct object (1 red)" in said and Path("a/theirs.mp4").exists()
     found = [one["bbox"] for one in json.loads(Path("a/detections.json").read_text())]
     assert np.array(found) == pytest.approx(np.array([[*box[:2], 40, 40] for box in boxes]), abs=2)
 

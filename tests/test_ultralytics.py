@@ -214,7 +214,7 @@ def test_predict_tracks_through_a_video(capsys):
     boxes = [(20 + 4 * step, 60, 60 + 4 * step, 100) for step in range(10)]
     make_video("flight.mp4", [picture((256, 160), red=box) for box in boxes])
     assert main(["predict", colour_finder("m.onnx"), "flight.mp4", "--track", "--output", "out"]) == 0
-    assert "1 distinct objects (1 red)" in capsys.readouterr().out
+    assert "1 distinct object (1 red)" in capsys.readouterr().out
     found = json.loads(Path("out/detections.json").read_text())
     assert np.array([one["bbox"] for one in found]) == pytest.approx(np.array([[*b[:2], 40, 40] for b in boxes]), abs=2)
 

@@ -19,7 +19,7 @@ from vantage.detect.drawing import draw
 from vantage.detect.merging import surest
 from vantage.detect.mosaics import MosaicRun
 from vantage.detect.pipeline import ClipPipeline, Pipeline
-from vantage.detect.prelabels import OUTDATED, Prelabels
+from vantage.detect.prelabels import Prelabels
 from vantage.detect.thresholds import Thresholds
 from vantage.detect.track_files import TRACKS, TrackFiles, mot_name
 from vantage.detect.tracking import GROUND
@@ -47,6 +47,7 @@ from vantage.scoring.results import DETECTIONS, detection_rows, writing_coco_res
 logger = logging.getLogger(__name__)
 
 COUNTS = "counts.json"
+_OUTDATED = (provenance.FILE_NAME, TRACKS, COUNTS, "mot/*.txt", *atlas.NAMES)
 _FOLDER_FPS = 30
 _LONGEST_STEP_S = 0.5
 _SURVEY_M = 1.0  # images that are taken further apart are not a video's frames
@@ -87,9 +88,7 @@ def predict(
         labels: `coco`, `yolo` or `voc`, to write the frames and their pre-labels in place of drawings.
     """
     run = FootageRun(replace(footage, drawn=footage.drawn and not labels), mosaics=True)
-    if labels and (mosaic := next((source for source in run.sources if source.is_mosaic), None)):
-        raise InputError(f"{mosaic.path} is an orthomosaic. For --labels, cut it into plain images first.")
-    prelabels = Prelabels(labels, run.sources) if labels else None
+    prelabels = Prelabels(labels, run.sources, footage.output) if labels else None
     task = _Detecting(
         pipeline.keeping(classes), run, Thresholds.of(threshold, pipeline.spec), tracker, mapping, prelabels
     )
@@ -104,8 +103,6 @@ def predict(
 
 
 class _Detecting(Task[_Result]):
-    outdated = (provenance.FILE_NAME, TRACKS, COUNTS, "mot/*.txt", *atlas.NAMES, *OUTDATED)
-
     def __init__(
         self,
         pipeline: Pipeline,
@@ -122,6 +119,8 @@ class _Detecting(Task[_Result]):
         )
         self.names = [DETECTIONS, provenance.FILE_NAME, *map(mot_name, self._tracked), *[TRACKS] * bool(self._tracked)]
         self.names += [COUNTS] * bool(self._tracked or mapping) + [*atlas.NAMES] * bool(mapping)
+        # Pre-labels are someone's work in progress, so only new ones of the same form replace them.
+        self.outdated = [*_OUTDATED, *(prelabels.outdated if prelabels else ())]
         self._prelabels = prelabels
         self.names += prelabels.names if prelabels else []
         self.objects, self.unranged, self.ahead_px = Counter[str](), 0, pipeline.spec.ahead_px
@@ -228,9 +227,8 @@ class _Detecting(Task[_Result]):
             is_ranged = frame.source.is_mosaic or not ranging or ranging.knows(Camera.of(frame.conditions, (1, 1)))
             self.unranged += not is_ranged
             if self._prelabels:
-                self._prelabels.add(
-                    frame, result.size, result.shown, ({"group": clip.name} if clip.is_video else {}) | known
-                )
+                group = self._run.group_of(frame.source) or (clip.name if clip.is_video else None)
+                self._prelabels.add(frame, result.size, result.shown, ({"group": group} if group else {}) | known)
             if self._atlas and result.mapped:
                 self._atlas.add(result.mapped)
             if add_tracks:

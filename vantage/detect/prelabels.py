@@ -15,7 +15,7 @@ from PIL import Image
 
 from vantage.data import condition_table
 from vantage.data.names import distinct
-from vantage.errors import choose
+from vantage.errors import InputError, choose
 from vantage.files import write_text
 from vantage.footage.clips import Source
 from vantage.footage.frames import Frame
@@ -27,10 +27,6 @@ _OTHERS = {
     "yolo": ("labels", "data.yaml", "train.txt", "classes.txt"),
     "voc": ("Annotations", "ImageSets", "labelmap.txt"),
 }
-OUTDATED = (
-    condition_table.FILE_NAME,
-    *(f"{name}*" for names in (_IMAGES.values(), *_OTHERS.values()) for name in names),
-)
 
 
 @dataclass(frozen=True)
@@ -44,12 +40,21 @@ class _Labelled:
 class Prelabels:
     """Any process may `save` a frame's picture. The first then `add`s its boxes, and at the end `write`s the rest."""
 
-    def __init__(self, form: str, sources: Sequence[Source]) -> None:
+    def __init__(self, form: str, sources: Sequence[Source], output: Path) -> None:
         self._form, self._images = form, choose("--labels", form, _IMAGES)
         self.names = [self._images, *_OTHERS[form], condition_table.FILE_NAME]
-        flat = [
-            re.sub(r"[^\w-]+", "_", source.stem) for source in sources
-        ]  # the tools take one folder, and plain names
+        self.outdated = [f"{name}/*" for name in self.names]
+        if inside := next(
+            (one for one in sources if one.path.resolve().is_relative_to(output.resolve() / self._images)), None
+        ):
+            raise InputError(f"The pre-labels would replace {inside.path}. Choose another --output.")
+        if mosaic := next((source for source in sources if source.is_mosaic), None):
+            raise InputError(f"{mosaic.path} is an orthomosaic. For --labels, cut it into plain images first.")
+        held = {path.name for path in output.glob("*")}
+        if other := next((name for name, own in _OTHERS.items() if name != form and own[0] in held), None):
+            raise InputError(f"{output} already holds {other} labels. Choose another --output.")
+        # The tools take one folder, and plain names.
+        flat = [re.sub(r"[^\w-]+", "_", source.stem) for source in sources]
         self._stems = dict(zip((source.path for source in sources), distinct(flat, flat), strict=True))
         self._frames: list[_Labelled] = []
         self._rows: list[condition_table.Row] = []

@@ -22,6 +22,7 @@ from vantage.media.images import Pixels, read_image
 from vantage.media.mosaic import Mosaic
 from vantage.telemetry import Heights
 from vantage.telemetry.conditions import Conditions
+from vantage.telemetry.photos import read_photo
 from vantage.terminal import name_fault
 
 logger = logging.getLogger(__name__)
@@ -85,6 +86,11 @@ class FrameReader:
                         yield Frame(source, index + 1, None, self._resolver.of_image(source.path)), image
                 except (InputError, MemoryError) as error:
                     self.report(source, error)
+
+    def group_of(self, source: Source) -> str | None:
+        """The one that a conditions.csv gives it; or for a photo, the date that it was taken on."""
+        group = self._resolver.groups.get(source.path)
+        return group or (None if source.is_video else read_photo(source.path, Heights())[1])
 
     def again(self, sources: Sequence[Source]) -> Iterator[Pixels]:
         """The pictures of a clip's first frames, given each one's file."""

@@ -97,7 +97,7 @@ class FootageRun:
             if name not in _OWN
         ]
         self.frames, self.skipped, self.samples = 0, self._read.faulty, self._read.samples
-        self.ranks = Ranks.launched() or Ranks()
+        self.group_of, self.ranks = self._read.group_of, Ranks.launched() or Ranks()
 
     def run[R](self, task: Task[R]) -> None:
         """However it ends, the files so far are whole."""

@@ -1,6 +1,7 @@
 """Cameras after their pictures have had a say."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -37,7 +38,7 @@ class Corrected:
         is_estimated = (np.isnan(logged.values) & ~np.isnan(poses.values))[:, [PITCH, YAW]]
         return cls(poses, surface, is_estimated, max(GPS_M, float(moves.std()) if len(moves) else 0), notes)
 
-    @property
+    @cached_property
     def angles_deg(self) -> Floats:
         """(N,) the standard deviation of each camera's angles."""
         return np.where(self.is_estimated.any(axis=1), _ESTIMATED_DEG, _LOGGED_DEG)

@@ -65,7 +65,17 @@ def _lacking(corrected: Corrected, frames: Sequence[tuple[str, int]]) -> list[st
     lacking: dict[tuple[str, ...], list[tuple[str, int]]] = {}
     for camera, frame in enumerate(frames):
         lacking.setdefault(tuple(corrected.poses.lacks(camera)), []).append(frame)
-    notes = []
+    notes, poses, cameras = [], corrected.poses, np.arange(len(frames))
+    is_whole, down = np.isfinite(poses.positions).all(axis=1), np.tile([0.0, 0, -1], (len(frames), 1, 1))
+    if np.isnan(corrected.surface.heights).all():
+        notes.append("The terrain model has no heights for this place, so no object gets one.")
+    elif (buried := (is_whole & np.isnan(corrected.surface.depths(poses, cameras, down)[:, 0])).sum()) > len(
+        frames
+    ) / 2:
+        notes.append(
+            f"In {buried} of {len(frames)} frames the camera is not above known ground. "
+            "Check --ground, or --terrain and --takeoff-elevation."
+        )
     for names, own in lacking.items():
         if names:
             lost = "place" if {"position", "yaw_deg"}.issuperset(names) else "place and no size"

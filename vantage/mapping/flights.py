@@ -119,7 +119,7 @@ class Flight:
         whole = path.times[~self.seen.is_cut[rows]]
         is_timed, weights = len(whole) and np.ptp(whole) >= _BRIEF_S, path.weights / standing.errors[rows] ** 2
         thing = replace(thing, deviation_m=float(np.average(standing.errors[rows], weights=weights)))
-        if path.is_still:
+        if path.is_still(float(self.corrected.angles_deg[seen.frames[0]])):
             measures[rows, 5] = speed = 0.0 if is_timed else np.nan
             return replace(
                 thing, place=earth.to_degrees(origin, np.average(path.places, axis=0, weights=weights)), speed_m_s=speed

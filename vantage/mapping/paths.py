@@ -9,10 +9,11 @@ from scipy.ndimage import gaussian_filter1d
 from vantage.geometry.camera import Floats
 from vantage.mapping.sightings import Ints
 
-_SMOOTHING_S = 0.5
+_SMOOTHING_S = 0.3
 _BOX_SHARE, _BOX_M = 0.06, 0.1  # how far a box's middle strays, as a share of its length and besides
 _ANY_SPEED = 8.0  # metres a second; what is believed of a velocity that has not been seen
 _CREEP = 0.25  # metres a second that the camera's own errors can give a still object,
+_CREEP_SHARE = 0.1  # or this much of its length in a second,
 _CREEP_S = 6.0  # for so long
 
 
@@ -61,13 +62,13 @@ class Path:
     def speeds(self) -> Floats:
         return np.linalg.norm(self.velocities, axis=1)
 
-    @property
-    def is_still(self) -> bool:
-        """Whether it stays as near one place as a box that is partly hidden, under a swaying camera, would."""
+    def is_still(self, angles_deg: float) -> bool:
+        """Whether it stays as near one place as a partly hidden box would, under a camera that is so unsure."""
         is_good = self.weights >= 0.3 * self.weights.max()
         low, high = np.quantile(self.places[is_good], [0.05, 0.95], axis=0)
         slack = 2.5 * _stray(self.length_m) * (1 if self.weights.max() > 0.1 else 2)
-        return bool(np.linalg.norm(high - low) < slack + _CREEP * min(np.ptp(self.times[is_good]), _CREEP_S))
+        creep = angles_deg * max(_CREEP, _CREEP_SHARE * self.length_m)
+        return bool(np.linalg.norm(high - low) < slack + creep * min(np.ptp(self.times[is_good]), _CREEP_S))
 
 
 def _stray(length_m: float) -> float:

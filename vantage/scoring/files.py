@@ -157,8 +157,8 @@ def _locate(dataset: Dataset, splits: list[str], results: CocoResults, warnings:
 def _read_submission(dataset: Dataset, splits: list[str], results: Path, warnings: list[str]) -> tuple[str, BoxTable]:
     if not (submission := SUBMISSIONS.get(dataset.layout)):
         raise InputError(
-            f"Results for a {dataset.layout} dataset are COCO results JSON or YOLO's text files, "
-            f"and {results} has no {DETECTIONS}."
+            f"Results for a {dataset.layout} dataset are COCO results JSON or YOLO's text files. "
+            f"{results} has no {DETECTIONS}, and no rows of a class number and five shares from 0 to 1."
         )
     given = [results] if results.is_file() else sorted(results.glob("[!.]*.txt", case_sensitive=False))
     paths = {path.stem.casefold(): path for path in given}

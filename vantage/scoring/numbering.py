@@ -17,6 +17,7 @@ _ADVICE = "State the numbering with --result-ids: from-0, from-1, a list such as
 _SAMPLE = 200_000  # detections that the checks look at
 _CLEARLY = 3
 _FEW = 10
+_CORNERED, _CENTRED = "left, top, width, height", "a centre and a size"
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,16 @@ class ResultClasses:
         warn: Callable[[str], None],
         ids: str = "",
         stated: ClassMap | None = None,
-        counts_from_zero: bool = False,
+        is_yolo: bool = False,
     ) -> BoxTable:
         """The detections with the dataset's labels, less those of classes that it does not score.
 
         Args:
             ids: how the user says that the ids count; see `_ADVICE`.
             stated: the user's merges.
-            counts_from_zero: what to assume, and check, if the user says nothing.
+            is_yolo: the file gave centres, and its ids are taken to count from 0 if the user says nothing.
         """
-        is_assumed, ids = counts_from_zero and not ids, ids or "from-0" * counts_from_zero
+        is_assumed, ids = is_yolo and not ids, ids or "from-0" * is_yolo
         names = _stated_names(ids, list(lookup.sources))
         keys = [(id_, name or names.get(str(id_))) for id_, name in self.keys]
         if names and (odd := [id_ for id_, name in keys if not name]):
@@ -81,7 +82,7 @@ class ResultClasses:
         labels = np.array([-1 if label is None else label for label in chosen], np.int64)
         sample = found[found.frame <= np.sort(found.frame)[:_SAMPLE].max(initial=0)]
         hits = _best_on_each_object(sample, truth.objects)
-        self._check_boxes(sample, truth.objects, hits.shape[1], warn)
+        self._check_boxes(sample, truth.objects, hits.shape[1], warn, is_yolo)
         if not ids and not any(name for _, name in keys):
             self._check_ids(hits, labels, lookup)
             self._check_start(hits, labels, lookup)
@@ -105,21 +106,27 @@ class ResultClasses:
                 labels[new.casefold()] = homes.pop()
         return labels
 
-    def _check_boxes(self, found: BoxTable, objects: BoxTable, hits: int, warn: Callable[[str], None]) -> None:
+    def _check_boxes(
+        self, found: BoxTable, objects: BoxTable, hits: int, warn: Callable[[str], None], is_yolo: bool
+    ) -> None:
         if not len(found) or hits > 0.2 * min(len(found), int(np.isin(objects.frame, found.frame).sum())):
             return
         if found.xywh.max() <= 1 < objects.xywh.max(initial=0):
             raise InputError(f"{self.source}: its boxes are shares of the frame, but must be in pixels.")
         start, size = found.xywh[:, :2], found.xywh[:, 2:]
-        for form, xywh in (
-            ("left, top, right, bottom", (start, size - start)),
-            ("a centre and a size", (start - size / 2, size)),
-        ):
+        right, given = (_CENTRED, start + size / 2) if is_yolo else (_CORNERED, start)
+        forms = {
+            _CORNERED: (given, size),
+            "left, top, right, bottom": (given, size - given),
+            _CENTRED: (given - size / 2, size),
+        }
+        for form, xywh in ((form, xywh) for form, xywh in forms.items() if form != right):
             others = _best_on_each_object(replace(found, xywh=np.hstack(xywh)), objects).shape[1]
             if others > _CLEARLY * hits and others >= min(_FEW, len(objects)):
-                raise InputError(f"{self.source}: its boxes seem to be {form}, but must be left, top, width, height.")
-        if not hits and len(objects):
-            warn("No detection lies on any object. Are the results for these images, at this size?")
+                raise InputError(f"{self.source}: its boxes seem to be {form}, but must be {right}.")
+        if hits <= len(objects) // 50 and len(objects):
+            few = "Hardly a" if hits else "No"
+            warn(f"{few} detection lies on any object. Are the results for these images, at this size?")
 
     def _check_ids(self, hits: Ints, labels: Ints, lookup: ClassLookup) -> None:
         """Refuse ids whose boxes lie on another class's objects, if numbering them anew would clearly mend that.

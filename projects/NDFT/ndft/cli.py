@@ -158,9 +158,8 @@ def _predict(args: argparse.Namespace) -> int:
     if outcome.run.ranks.own:
         return 0
     counts = ", ".join(f"{count} {name}" for name, count in outcome.objects.most_common())
-    found = f"{outcome.objects.total()} {'distinct ' * bool(tracker or mapping)}objects" + (
-        f" ({counts})" if counts else ""
-    )
+    total, kind = outcome.objects.total(), "distinct object" if tracker or mapping else "object"
+    found = f"{total} {kind}{'s' * (total != 1)}" + (f" ({counts})" if counts else "")
     print(f"Found {found} in {outcome.run.summary()}. Results are in {args.output}")
     return 2 if outcome.run.skipped else 0
 

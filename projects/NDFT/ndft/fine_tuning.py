@@ -39,7 +39,9 @@ def config_for(project: Models, job: Job) -> CfgNode:
     run = _run(cfg.MODEL.WEIGHTS)
     if not (run and run.config) or run.config.get("PROJECT") != project.name:
         if not job.config_file:
-            raise InputError(NEEDS_CONFIG)
+            raise InputError(
+                NEEDS_CONFIG + " Only our own runs and checkpoints need none." * bool("MODEL.WEIGHTS" in stated)
+            )
         return cfg
     theirs = project.load_config(Job(opts=("MODEL.DEVICE", "cpu")), run)
     is_its_own = "MODEL.WEIGHTS" in stated and bool(
@@ -58,7 +60,9 @@ def config_for(project: Models, job: Job) -> CfgNode:
 
 def _run(weights: str) -> Checkpoint | None:
     is_local = weights not in ("", imagenet.KEYWORD) and Path(weights).expanduser().exists()
-    return read_checkpoint(weights) if is_local and Path(weights).suffix not in (".pkl", ".safetensors") else None
+    return (
+        read_checkpoint(weights) if is_local and Path(weights).suffix not in (".pkl", ".safetensors", ".onnx") else None
+    )
 
 
 def _kind(cfg: CfgNode) -> tuple[str, ...]:
