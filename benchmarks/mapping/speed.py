@@ -75,6 +75,12 @@ def main() -> None:
     }
     jobs |= {"A video, tracked either way": [next(flights(args.output, 5, "test")).video]}
     jobs |= {"Real photos": [args.photos]} if args.photos else {}
+    with tempfile.TemporaryDirectory() as folder:  # imports, and the first convolutions
+        predict(
+            detector,
+            Footage([*jobs["50 photos"][:3], *[args.photos] * bool(args.photos)], Path(folder)),
+            mapping=MapOptions(),
+        )
     print("| Processor time | Without `--map` | With | Added |\n|---|--:|--:|--:|")
     for title, inputs in jobs.items():
         times: list[list[float]] = [[], []]

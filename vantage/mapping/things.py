@@ -48,12 +48,12 @@ class Thing:
     @classmethod
     def of(cls, source: tuple[str, int], seen: Sightings, sizes: Floats, place: Floats, deviation_m: float) -> Self:
         """From its boxes, and their (N, 2) sizes in metres."""
-        votes, weights = dict(enumerate(np.bincount(seen.labels, seen.scores + 1e-6).tolist())), seen.qualities + 1e-6
-        votes = {label: vote for label, vote in votes.items() if vote}
-        size, is_sized = np.full(2, np.nan), np.isfinite(sizes[:, 0])
-        if is_sized.any():
-            size = np.average(np.sort(sizes[is_sized], axis=1)[:, ::-1], axis=0, weights=weights[is_sized])
-        colour, score = np.average(seen.colours, axis=0, weights=weights), float(seen.scores.max())
+        votes, weights = dict[int, float](), seen.qualities + 1e-6
+        for label, vote in zip(seen.labels.tolist(), seen.scores.tolist(), strict=True):
+            votes[label] = votes.get(label, 0) + vote
+        sized = weights * (is_sized := np.isfinite(sizes[:, 0]))
+        size = sized[is_sized] @ np.sort(sizes[is_sized])[:, ::-1] / sized.sum() if sized.any() else np.full(2, np.nan)
+        colour, score = weights @ seen.colours / weights.sum(), float(seen.scores.max())
         return cls((source,), votes, score, len(seen), float(weights.sum()), colour, size, place, deviation_m)
 
     @property
