@@ -48,10 +48,15 @@ class Poses:
     def with_values(self, values: Floats) -> Self:
         return replace(self, values=values)
 
+    def wrapped(self) -> Floats:
+        """The values, with each yaw above -180 and up to 180."""
+        values = self.values.copy()
+        values[:, YAW] = 180 - (180 - values[:, YAW]) % 360
+        return values
+
     def cameras(self, like: Sequence[Camera]) -> list[Camera]:
         """Those cameras, with these poses."""
-        values, (longitude, latitude) = self.values.copy(), self.origin.tolist()
-        values[:, YAW] = 180 - (180 - values[:, YAW]) % 360
+        values, (longitude, latitude) = self.wrapped(), self.origin.tolist()
         return [
             replace(camera, origin=(longitude, latitude), **dict(zip(FIELDS, row, strict=True)))
             for camera, row in zip(like, values.tolist(), strict=True)

@@ -14,7 +14,7 @@ import shapely
 from vantage.files import open_text, write_text
 from vantage.geometry import earth
 from vantage.geometry.ground import Ground
-from vantage.geometry.poses import FIELDS, HEIGHT, YAW
+from vantage.geometry.poses import FIELDS, HEIGHT
 from vantage.mapping.charts import Chart
 from vantage.mapping.joining import across_visits
 from vantage.mapping.page import write_map_page
@@ -116,8 +116,7 @@ def _write_cameras(path: Path, charts: Sequence[Chart]) -> None:
         write_rows(file, [["file", "frame", *names, "estimated", "lacks"]])
         for corrected, frames in ((chart.corrected, chart.frames) for chart in charts if chart.corrected):
             poses = corrected.poses
-            values = np.hstack([earth.to_degrees(poses.origin, poses.values[:, :HEIGHT]), poses.values[:, HEIGHT:]])
-            values[:, YAW] = 180 - (180 - values[:, YAW]) % 360
+            values = np.hstack([earth.to_degrees(poses.origin, poses.values[:, :HEIGHT]), poses.wrapped()[:, HEIGHT:]])
             for camera, (frame, row) in enumerate(zip(frames, values.tolist(), strict=True)):
                 numbers = map(known, row, names, strict=True)
                 write_rows(

@@ -42,6 +42,11 @@ class BoxTable:
         """From several arrays of such rows."""
         return cls.from_rows(np.concatenate(parts) if parts else [])
 
+    @property
+    def sizes(self) -> Floats:
+        """The root of each box's area."""
+        return np.sqrt(np.abs(self.xywh[:, 2:].prod(axis=1)))
+
     def __len__(self) -> int:
         return len(self.frame)
 

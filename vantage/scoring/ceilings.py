@@ -36,7 +36,7 @@ class RecallByHeight:
     def of(cls, records: Sequence[Record], objects: BoxTable, is_found: Flags) -> Self | None:
         """For one class's objects. None if they are too few, or all from about one height."""
         heights = condition(records, "altitude_m")[objects.frame]
-        sizes = np.sqrt(np.abs(objects.xywh[:, 2:].prod(axis=1)))
+        sizes = objects.sizes
         usable = (heights > 1) & (sizes > 0)
         if usable.sum() < _LEAST_OBJECTS or np.ptp(np.log(heights := heights[usable])) < np.log(_LEAST_SPAN):
             return None

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from vantage.scoring.boxes import Flags, Floats, Ints, overlap, pairs
-from vantage.scoring.table import FALSE_ALARM, HIT, MatchTable
+from vantage.scoring.table import FALSE_ALARM, HIT, MatchTable, curve
 
 KINDS = ("missed", "background", "wrong class", "loose box", "both", "duplicate")
 MISSED, BACKGROUND, WRONG_CLASS, LOOSE_BOX, BOTH, DUPLICATE = range(len(KINDS))
@@ -66,10 +66,7 @@ class Mistakes:
     def by_size(self) -> list[tuple[float | None, int]]:
         """AP50 and the number of objects, in each group of SIZES_PX. A false alarm counts in that of its own box."""
         table, rows = self.table, self.order
-        own, groups = (
-            np.digitize(np.sqrt(np.abs(one.xywh[:, 2:].prod(axis=1))), SIZES_PX)
-            for one in (table.detections, table.targets)
-        )
+        own, groups = (np.digitize(one.sizes, SIZES_PX) for one in (table.detections, table.targets))
         own[table.found_by[table.found_by >= 0]] = groups[table.found_by >= 0]
         scores: list[tuple[float | None, int]] = []
         for group in range(len(SIZES_PX) + 1):
@@ -102,10 +99,8 @@ class Mistakes:
         """Of detections in falling order. A class that is `held` and has no object left to find is perfect."""
         areas = []
         for label in np.flatnonzero(objects if held is None else held):
-            places = np.flatnonzero(is_hit[(labels == label) & (is_hit | is_false)]) + 1
-            hits = np.arange(1, len(places) + 1)
-            envelope = np.maximum.accumulate((hits / places)[::-1])[::-1]
-            areas.append(self.table.protocol.integrate(hits / objects[label], envelope) if objects[label] else 1)
+            own = is_hit[(labels == label) & (is_hit | is_false)]
+            areas.append(self.table.protocol.integrate(*curve(own, objects[label])) if objects[label] else 1)
         return 100 * float(np.mean(areas))
 
 

@@ -82,10 +82,15 @@ class MatchTable:
         curves = []
         for level in levels or range(len(self.outcomes)):
             outcomes = self.outcomes[level][rows]
-            places = np.flatnonzero(outcomes[outcomes != EXCUSED]) + 1
-            hits = np.arange(1, len(places) + 1)
-            curves.append((hits / total, np.maximum.accumulate((hits / places)[::-1])[::-1]))
+            curves.append(curve(outcomes[outcomes != EXCUSED] == HIT, total))
         return curves
+
+
+def curve(is_hit: Flags, objects: int) -> tuple[Floats, Floats]:
+    """The recall and the precision envelope at each hit, for detections in falling order."""
+    places = np.flatnonzero(is_hit) + 1
+    hits = np.arange(1, len(places) + 1)
+    return hits / objects, np.maximum.accumulate((hits / places)[::-1])[::-1]
 
 
 def match(truth: Truth, detections: BoxTable, protocol: Protocol) -> MatchTable:

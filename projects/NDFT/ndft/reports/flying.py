@@ -72,7 +72,7 @@ def _cell(ceiling: Ceiling, curve: RecallByHeight) -> str:
 
 
 def _by_size(analysis: Analysis, classes: dict[str, Flags]) -> Picture:
-    sizes, lines = np.sqrt(np.abs(analysis.scored.table.targets.xywh[:, 2:].prod(axis=1))), {}
+    sizes, lines = analysis.scored.table.targets.sizes, {}
     for name, own in classes.items():
         rows = np.flatnonzero(own)[np.argsort(sizes[own], kind="stable")]
         parts = np.array_split(rows, np.clip(len(rows) // (3 * _LEAST_IN_CELL), 1, _SIZE_BINS))
